@@ -112,8 +112,3 @@ def overrides(instance: object, base: type, *methods: str) -> bool:
 def is_ours(code: object) -> bool:
     """Tell whether a class or function is this library's, and not a user's."""
     return str(getattr(code, "__module__", "")).startswith(("bandit_envs.", "bandit_agents."))
-
-
-def is_floats(value: Any, shape: tuple[int, ...]) -> bool:
-    """Tell, quickly, whether ``value`` is an array of floats with this shape."""
-    return type(value) is np.ndarray and value.shape == shape and value.dtype.kind == "f"

@@ -36,7 +36,7 @@ class ArmsBatch(Batch):
         return self.game.sequence.filling(self.sequence, self.round.losses)
 
     def steps(self, filling: Steps | None = None) -> Steps:
-        """``filling`` stands in for the sequence, where its losses were drawn ahead."""
+        """``filling`` stands in for the sequence, where other players' arms set the losses."""
         round = self.round
         # What sets the losses is shown p_t, and never this round's arm.
         before = {"p": round.policy, "losses": round.losses, "spare": round.spare}

@@ -1,12 +1,12 @@
 """The ids of the known hard instances. All are oblivious, with losses in [0, 1]."""
 
-from bandit_envs.arms.env import ArmsEnv
 from bandit_envs.arms.game import ArmsGame
 from bandit_envs.arms.hard import Constrained, LowerBound, Switching
 from bandit_envs.arms.ids import ARMS, HORIZON, Env
 from bandit_envs.arms.random_walk import RandomWalk
 from bandit_envs.checks import MAX_LOSS, real
 from bandit_envs.envs.factory import Factory
+from bandit_envs.envs.single import BanditEnv
 
 
 @Factory
@@ -28,7 +28,7 @@ def lower_bound_bandit(
         gap: By default min(1, sqrt(K / T)) / 4.
         best_arm: By default drawn uniformly each episode.
     """
-    return ArmsEnv(ArmsGame(LowerBound(arms, horizon, gap, best_arm), horizon, actions))
+    return BanditEnv(ArmsGame(LowerBound(arms, horizon, gap, best_arm), horizon, actions))
 
 
 @Factory
@@ -50,7 +50,7 @@ def constrained_bandit(
     Args:
         best_arm: By default drawn uniformly each episode.
     """
-    return ArmsEnv(ArmsGame(Constrained(arms, gap, best_arm), horizon, actions))
+    return BanditEnv(ArmsGame(Constrained(arms, gap, best_arm), horizon, actions))
 
 
 @Factory
@@ -64,7 +64,7 @@ def switching_bandit(
     Args:
         switches: At how many different rounds; by default 3, and always below the horizon.
     """
-    return ArmsEnv(ArmsGame(Switching(arms, horizon, switches), horizon, actions))
+    return BanditEnv(ArmsGame(Switching(arms, horizon, switches), horizon, actions))
 
 
 @Factory
@@ -91,7 +91,7 @@ def random_walk_bandit(
     """
     fee = real("switching_cost", switching_cost, 0, MAX_LOSS)
     sequence = RandomWalk(arms, horizon, gap, best_arm)
-    return ArmsEnv(ArmsGame(sequence, horizon, actions, switching_cost=fee))
+    return BanditEnv(ArmsGame(sequence, horizon, actions, switching_cost=fee))
 
 
 lower_bound_bandit_vector = lower_bound_bandit.vector

@@ -8,7 +8,6 @@ import gymnasium as gym
 
 from bandit_envs.arms.adversaries import FrequencyAdversary, GreedyAdversary, ThresholdAdversary
 from bandit_envs.arms.delays import Delays
-from bandit_envs.arms.env import ArmsEnv
 from bandit_envs.arms.game import ArmsGame
 from bandit_envs.arms.recorded import Blank, FromFunction, FromTable
 from bandit_envs.arms.sequences import LossSequence
@@ -73,11 +72,11 @@ def stochastic_bandit(
     bounds = None if loss_range is None else interval("loss_range", loss_range)
     if _moves(means):
         moving = Moving(means, noise, bounds, sigma)
-        return ArmsEnv(ArmsGame(moving, _rounds(moving.source, "means", horizon, arms), actions))
+        return BanditEnv(ArmsGame(moving, _rounds(moving.source, "means", horizon, arms), actions))
     if arms is None:
         arms = ARMS if means is None else numeric("means", means).size
     sequence = Stochastic(arms, means, noise, bounds, sigma)
-    return ArmsEnv(ArmsGame(sequence, HORIZON if horizon is None else horizon, actions))
+    return BanditEnv(ArmsGame(sequence, HORIZON if horizon is None else horizon, actions))
 
 
 def _moves(means: Any) -> bool:
@@ -136,9 +135,9 @@ def delayed_bandit(
         usual = round(delays.mean) or _twentieth(rounds)
         swing = usual if swing is None else whole("swing", swing, 1, MAX_HORIZON)
         sequence = BaitAndSwitch(SWINGING_ARMS if arms is None else arms, swing, 2 * swing)
-        env = ArmsEnv(ArmsGame(sequence, rounds, actions))
+        env = BanditEnv(ArmsGame(sequence, rounds, actions))
     usual = _twentieth(describe(env).horizon)
-    return ArmsEnv(DelayedFeedback(env, usual if delay is None else delay).game)  # type: ignore[arg-type]
+    return BanditEnv(DelayedFeedback(env, usual if delay is None else delay).game)  # type: ignore[arg-type]
 
 
 def _twentieth(horizon: int) -> int:
@@ -164,9 +163,9 @@ def adversarial_bandit(
             raise ValueError("loss_range describes your own losses or gains, and none were given")
         rounds = HORIZON if horizon is None else whole("horizon", horizon, 1, MAX_HORIZON)
         baited = BaitAndSwitch(ARMS if arms is None else arms, rounds // 3)
-        return ArmsEnv(ArmsGame(baited, rounds, actions))
+        return BanditEnv(ArmsGame(baited, rounds, actions))
     sequence = (FromFunction if callable(source) else FromTable)(source, what, loss_range)
-    return ArmsEnv(ArmsGame(sequence, _rounds(sequence, what, horizon, arms), actions))
+    return BanditEnv(ArmsGame(sequence, _rounds(sequence, what, horizon, arms), actions))
 
 
 threshold_adversary_vector = threshold_adversary.vector

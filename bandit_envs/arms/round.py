@@ -12,8 +12,9 @@ from bandit_envs.arms.delays import new_arrivals, read_arrivals
 from bandit_envs.arms.feedback import BanditFeedback, FullFeedback
 from bandit_envs.arms.late_feedback import LateFeedback
 from bandit_envs.arrays import Indices, Keys, Matrix, Vector, aligned
-from bandit_envs.checks import MAX_ARMS, is_floats, numeric, overrides
-from bandit_envs.core.round import Columns, Round, Slots
+from bandit_envs.checks import numeric
+from bandit_envs.core.exchange import taker
+from bandit_envs.core.round import Columns, Round
 from bandit_envs.core.simplex import draw, read_distributions
 from bandit_envs.kernels import Steps, bind, kernel
 from bandit_envs.streams import stream_keys
@@ -47,6 +48,7 @@ class ArmsRound(Round):
     """``policy`` is p_t and ``losses`` are every arm's, both as ``[arm, run]``."""
 
     game: "ArmsDescription"
+    chosen = "p_t"
 
     def __init__(self, game: "ArmsDescription", seeds: Keys) -> None:
         super().__init__(game, seeds)
@@ -57,9 +59,8 @@ class ArmsRound(Round):
         self.uses_all_losses, self.arrived = False, new_arrivals(game.delay, self.runs)
 
     @functools.cached_property
-    def _given(self) -> Matrix:
-        """Distributions as they were sent, ``[run, arm]``."""
-        return np.empty((self.runs, self.game.arms))
+    def take(self) -> Callable[[Any], bool]:
+        return taker(self.arm if self._sends_arm else self.sent)
 
     def put(self, actions: Any) -> None:
         runs, arms = self.runs, self.game.arms
@@ -78,7 +79,7 @@ class ArmsRound(Round):
                 f"expected {runs} action(s) p_t, each of length {arms}, got shape {given.shape}. "
                 + self._how_to_send_arms()
             )
-        self._given[:] = given
+        self.sent[:] = given
 
     def _how_to_send_arms(self) -> str:
         runs, arms = self.runs, self.game.arms
@@ -97,18 +98,10 @@ class ArmsRound(Round):
             "That function is uniform play. Put yours in its place, or a network with logits=True."
         )
 
-    def put_one(self, action: Any) -> None:
-        if self._sends_arm and type(action) is int and abs(action) <= MAX_ARMS:
-            self.arm[0] = action
-        elif not self._sends_arm and is_floats(action, self._given.shape[1:]):
-            self._given[0] = action
-        else:
-            self.put([action])
-
     def checks(self) -> Steps:
         if not self._sends_arm:
             message = "the action p_t must be finite and in [-1, 1], got {}"
-            return self._reading(True, lambda run, t: message.format(self._given[run]))
+            return self._reading(True, lambda run, t: message.format(self.sent[run]))
         values = {"p": self.policy, "arm": self.arm, "is_declared": self.is_declared}
         values["needs_policy"] = self.game.reads_policy  # type: ignore[assignment]
         return [
@@ -124,19 +117,11 @@ class ArmsRound(Round):
             return f"arm {arm} was played, but the declared p gave it no weight"
         return NO_POLICY.format(reader="this game's adversary or expected regret")
 
-    def put_choice(self, choice: np.ndarray, name: str, t: int) -> None:
-        if choice.shape != self._given.shape:
-            raise ValueError(
-                f"{name} must return p_t for each run, of shape {self._given.shape}, "
-                f"but in round {t} it gave shape {choice.shape}"
-            )
-        self._given[:] = choice
-
     def choice_checks(self, name: str) -> Steps:
-        return self._reading(False, lambda run, t: bad_distribution(name, self._given[run], t))
+        return self._reading(False, lambda run, t: bad_distribution(name, self.sent[run], t))
 
     def _reading(self, project: bool, explain: Callable[[int, int], str]) -> Steps:
-        values = {"given": self._given, "project": project, "p": self.policy}
+        values = {"given": self.sent, "project": project, "p": self.policy}
         return [bind(read_distributions, values, explain), *self.drawing()]
 
     def drawing(self) -> Steps:
@@ -150,24 +135,9 @@ class ArmsRound(Round):
     def action(self) -> Any:
         return self.arm.item() if self._sends_arm else self.policy.flatten()
 
-    def info(self) -> Columns:
-        info = {"arm": self.arm.copy()} | {name: x.copy().T for name, x in self.arrived.items()}
-        return info | {"losses": self.losses.T.copy()} if self._is_full else info
-
-    def outcome(self) -> tuple[Vector, float, dict[str, Any]]:
-        info: dict[str, Any] = {"arm": self.arm.item()}
-        for name, array in self.arrived.items():
-            info[name] = array.item() if array.ndim == 1 else array.flatten()
-        if self._is_full:
-            info["losses"] = self.losses.flatten()
-        return self.loss.copy(), -self.loss.item(), info
-
-    def slots(self) -> Slots | None:
-        if self._is_full or self.arrived or overrides(self, ArmsRound, "put_one", "outcome"):
-            return None
-        if self._sends_arm:
-            return Slots(self.arm.data, 0, None, "arm", self.arm.item)
-        return Slots(self._given[0], ..., (self.game.arms,), "arm", self.arm.item)
+    def entries(self) -> Columns:
+        entries = {"arm": self.arm} | {name: x.T for name, x in self.arrived.items()}
+        return entries | {"losses": self.losses.T} if self._is_full else entries
 
     def read(self, observations: Any, info: Mapping[str, Any]) -> None:
         Round.read(self, observations, info)

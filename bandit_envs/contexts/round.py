@@ -1,5 +1,6 @@
 """A K-armed round, with the context that is shown for it."""
 
+import functools
 from collections.abc import Mapping
 from typing import TYPE_CHECKING, Any
 
@@ -10,7 +11,7 @@ from bandit_envs.arrays import Grid, Indices, Keys, Matrix, Vector, aligned
 from bandit_envs.checks import numeric
 from bandit_envs.core.features import HEADER
 from bandit_envs.core.simplex import ROUNDING
-from bandit_envs.kernels import kernel
+from bandit_envs.kernels import Program, Steps, bind, kernel
 
 if TYPE_CHECKING:
     from bandit_envs.contexts.description import ContextDescription
@@ -25,11 +26,10 @@ NO_CONTEXT = (
 def _write(
     contexts: int, loss: Vector, context: Indices, features: Matrix, advice: Matrix, seen: Matrix
 ) -> None:
-    """``seen[run]`` starts as zeros."""
     for run in range(len(seen)):
         seen[run, 0] = loss[run]
-        if contexts:
-            seen[run, 1 + context[run]] = 1.0
+        for i in range(contexts):
+            seen[run, 1 + i] = i == context[run]
         for i in range(len(features)):
             seen[run, 1 + i] = features[i, run]
         for i in range(len(advice)):
@@ -85,16 +85,22 @@ class ContextRound(ArmsRound):
         self.advice = aligned(game.experts * game.arms, self.runs)
         self._size = game.features + len(self.advice)
 
+    @functools.cached_property
+    def observed(self) -> Matrix:
+        return np.empty((self.runs, 1 + self._size))
+
+    def observing(self) -> Steps:
+        return [bind(_write, vars(self) | {"contexts": self.game.contexts, "seen": self.observed})]
+
+    @functools.cached_property
+    def _observing(self) -> Program:
+        return Program(self.observing())
+
     def observations(self) -> Matrix:
         if self.context[0] < 0:
             raise ValueError(NO_CONTEXT)
-        seen = np.zeros((self.runs, 1 + self._size))
-        _write.run(self.game.contexts, self.loss, self.context, self.features, self.advice, seen)
-        return seen
-
-    def outcome(self) -> tuple[Vector, float, dict[str, Any]]:
-        _, reward, info = super().outcome()
-        return self.observations()[0], reward, info
+        self._observing.play(0)
+        return super().observations()
 
     def read(self, observations: Any, info: Mapping[str, Any]) -> None:
         super().read(observations, info)

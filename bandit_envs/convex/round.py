@@ -7,9 +7,9 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 import numpy as np
 
 from bandit_envs.arrays import Indices, Keys, Matrix, Stack, Vector, aligned
-from bandit_envs.checks import is_floats, numeric
+from bandit_envs.checks import numeric
 from bandit_envs.convex.domains.base import MAX_COORDINATE
-from bandit_envs.core.round import Columns, Feedback, Round, Slots
+from bandit_envs.core.round import Columns, Feedback, Round
 from bandit_envs.core.simplex import ROUNDING
 from bandit_envs.kernels import Steps, bind, kernel
 
@@ -64,13 +64,13 @@ class ConvexRound(Round):
     """``points[query, coordinate, run]`` cost ``values[query, run]``, whose mean is ``loss``."""
 
     game: "ConvexDescription"
+    chosen = "the points"
 
     def __init__(self, game: "ConvexDescription", seeds: Keys) -> None:
         super().__init__(game, seeds)
         dim, queries, runs = game.dim, game.queries, self.runs
         self.points = aligned(queries, dim, runs, fill=np.nan)
         self.seen = aligned(queries + dim * (game.feedback == "gradient"), runs)
-        self._shape = (dim,) if queries == 1 else (queries, dim)
         self._is_bandit = game.feedback == "bandit"
 
     @functools.cached_property
@@ -81,53 +81,38 @@ class ConvexRound(Round):
     def gradient(self) -> Matrix:
         return self.seen[len(self.points) :]
 
-    @functools.cached_property
-    def _given(self) -> np.ndarray:
-        """The points as they were sent, with runs first."""
-        return np.empty((self.runs, *self._shape))
+    @property
+    def action_shape(self) -> tuple[int, ...]:
+        return self.points.shape[len(self.points) == 1 : -1]
 
     def put(self, actions: Any) -> None:
         given, runs = numeric("the action", actions), self.runs
-        if given.shape != self._given.shape:
-            each = "a point" if len(self._shape) == 1 else "two points"
+        if given.shape != self.sent.shape:
+            each = "a point" if len(self.action_shape) == 1 else "two points"
             raise ValueError(
-                f"expected {runs} action(s), each {each} of shape {self._shape}, "
+                f"expected {runs} action(s), each {each} of shape {self.action_shape}, "
                 f"got shape {given.shape[1:] if runs == 1 else given.shape}"
             )
-        self._given[:] = given
-
-    def put_one(self, action: Any) -> None:
-        if is_floats(action, self._shape):
-            self._given[0] = action
-        else:
-            self.put([action])
+        self.sent[:] = given
 
     def checks(self) -> Steps:
         def explain(run: int, t: int) -> str:
             space = self.game.action_space()
-            return f"the action must be finite and in {space}, got {self._given[run]}"
+            return f"the action must be finite and in {space}, got {self.sent[run]}"
 
         return self._reading(*self.game.action_box, explain)
-
-    def put_choice(self, choice: np.ndarray, name: str, t: int) -> None:
-        if choice.shape != self._given.shape:
-            raise ValueError(
-                f"{name} must return the points of each run, of shape {self._given.shape}, "
-                f"but in round {t} it gave shape {choice.shape}"
-            )
-        self._given[:] = choice
 
     def choice_checks(self, name: str) -> Steps:
         """Any finite point will do: it is projected, and so lies in the action space."""
 
         def explain(run: int, t: int) -> str:
-            return f"{name} must return finite points, but in round {t} it gave {self._given[run]}"
+            return f"{name} must return finite points, but in round {t} it gave {self.sent[run]}"
 
         far = np.full(self.game.dim, MAX_COORDINATE)
         return [*self._reading(-far, far, explain), *self.projecting()]
 
     def _reading(self, low: Vector, high: Vector, explain: Callable[[int, int], str]) -> Steps:
-        values = {"given": self._given.reshape(self.runs, -1), "low": low, "high": high}
+        values = {"given": self.sent.reshape(self.runs, -1), "low": low, "high": high}
         steps: Steps = [bind(_read_points, values | {"points": self.points}, explain)]
         if self.game.reads_policy:
             steps.append(bind(_run_without_centre, {"y": self.policy}, lambda run, t: _NO_CENTRE))
@@ -136,26 +121,17 @@ class ConvexRound(Round):
     def projecting(self) -> Steps:
         return [step for points in self.points for step in self.game.domain.projecting(points)]
 
+    @functools.cached_property
+    def _played(self) -> np.ndarray:
+        return self.points[0].T if len(self.points) == 1 else self.points.transpose(2, 0, 1)
+
     def actions(self) -> np.ndarray:
-        return self.points.transpose(2, 0, 1).reshape(self.runs, *self._shape).copy()
+        return self._played.copy()
 
-    def action(self) -> Any:
-        return self.points.reshape(self._shape).copy()
-
-    def info(self) -> Columns:
-        info = {"point": self.actions()}
+    def entries(self) -> Columns:
         if self.game.feedback == "two-point":
-            return info | {"losses": self.values.T.copy()}
-        return info if self._is_bandit else info | {"gradient": self.gradient.T.copy()}
-
-    def outcome(self) -> tuple[Vector, float, dict[str, Any]]:
-        if not self._is_bandit:
-            return super().outcome()
-        return self.loss.copy(), -self.loss.item(), {"point": self.points.flatten()}
-
-    def slots(self) -> Slots | None:
-        slots = Slots(self._given[0], ..., self._shape, "point", self.points.reshape(-1).copy)
-        return slots if self._is_bandit else None
+            return {"point": self._played, "losses": self.values.T}
+        return {"point": self._played} | ({} if self._is_bandit else {"gradient": self.gradient.T})
 
     def read(self, observations: Any, info: Mapping[str, Any]) -> None:
         super().read(observations, info)

@@ -7,15 +7,16 @@ batches with no environment round them.
 import functools
 import warnings
 from abc import ABC, abstractmethod
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from typing import Any
 
 import numpy as np
 
 from bandit_envs.arrays import Keys, Stack, Vector
+from bandit_envs.core.exchange import Transition, declined, stepper
 from bandit_envs.core.game import Game
 from bandit_envs.core.ledger import Score, Scores, UnknownBestError
-from bandit_envs.core.round import Round, cells_in
+from bandit_envs.core.round import cells_in
 from bandit_envs.kernels import HoldsPrograms, Program, Steps
 from bandit_envs.streams import stream_keys
 
@@ -41,7 +42,12 @@ class Batch(HoldsPrograms, ABC):
 
     def restart(self, seeds: Keys) -> None:
         """Begin as many new runs in the same arrays, so that compiled steps stay bound to them."""
-        _overwrite(vars(self), vars(self.game.start(seeds)))
+        fresh = vars(self.game.start(seeds))
+        for (_, state), (_, first) in zip(self.layers, fresh.pop("layers"), strict=True):
+            _overwrite(state, first)
+        self.seeds = self.round.seeds = seeds  # The old ones may be in use elsewhere.
+        _overwrite(vars(self.round), vars(fresh.pop("round")))
+        _overwrite(vars(self), fresh)
 
     @property
     def t(self) -> int:
@@ -71,13 +77,20 @@ class Batch(HoldsPrograms, ABC):
         return Program([*self.round.checks(), *self.round_steps])
 
     @functools.cached_property
-    def short_cut(self) -> tuple[Any, ...] | None:
-        """All that a single environment needs for the usual step, to make it in one function."""
-        slots, loss = self.round.slots(), self.round.loss
-        if not (slots and self.stepping.compiled):
-            return None
-        last = self.game.description.horizon - 1
-        return *slots, *self.stepping.bare, self.clock.data, last, loss.copy, loss.data
+    def stepping_one(self) -> Program:
+        """`stepping` for a batch of one, after which its round's ``transition`` is ready."""
+        return Program([*self.round.checks(), *self.round_steps, *self.round.observing()])
+
+    @functools.cached_property
+    def usual_step(self) -> Callable[[Any], Transition | bool]:
+        """Takes one run's action, plays `stepping_one` and gives the transition, in one call.
+
+        It returns False, with nothing played, for the last round or an action in an unusual form.
+        """
+        round, program, last = self.round, self.stepping_one, self.game.description.horizon - 1
+        if not program.compiled:
+            return declined
+        return stepper(round.take, program, round.transition, self.clock, last)
 
     @abstractmethod
     def scores(self) -> Scores:
@@ -102,18 +115,13 @@ class Batch(HoldsPrograms, ABC):
 
 def _overwrite(old: dict[Any, Any], new: dict[Any, Any]) -> None:
     for name, value in new.items():
-        kind, held = type(value), old[name]
-        if value is held:
-            continue
-        if kind is np.ndarray and name != "seeds":
-            held[...] = value
-        elif kind is dict or isinstance(value, Round):
-            _overwrite(*((x if kind is dict else vars(x)) for x in (held, value)))
-        elif name == "layers":
-            for (_, state), (_, fresh) in zip(held, value, strict=True):
-                _overwrite(state, fresh)
-        else:
-            old[name] = value
+        if type(value) is not np.ndarray:
+            if type(value) is dict:
+                _overwrite(old[name], value)
+            else:
+                old[name] = value
+        elif old[name] is not value:
+            old[name][...] = value
 
 
 def final_scores(batch: Batch) -> Scores:

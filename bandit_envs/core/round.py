@@ -3,32 +3,18 @@
 import functools
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable, Mapping
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 
-from bandit_envs.arrays import Keys, Matrix, Vector, aligned
+from bandit_envs.arrays import Keys, Matrix, aligned
+from bandit_envs.core.exchange import Transition, giver, taker
 from bandit_envs.core.game import Description
-from bandit_envs.core.ledger import of_run
 from bandit_envs.core.simplex import ROUNDING
 from bandit_envs.kernels import HoldsPrograms, Steps
 
 Columns = dict[str, np.ndarray]
 """Named arrays, each with runs on its first axis."""
-
-
-class Slots(NamedTuple):
-    """The places of a batch of one: ``action[index] = ...``, and ``info`` is ``{name: played()}``.
-
-    Attributes:
-        shape: That of an action, or ``None`` if it is an arm.
-    """
-
-    action: Any
-    index: Any
-    shape: tuple[int, ...] | None
-    name: str
-    played: Callable[[], Any]
 
 
 class Round(HoldsPrograms, ABC):
@@ -44,6 +30,9 @@ class Round(HoldsPrograms, ABC):
         spare: A number a run, for any step to work in.
     """
 
+    chosen = "an action"
+    """What a batch agent returns, for messages."""
+
     def __init__(self, game: Description, seeds: Keys) -> None:
         self.game, self.seeds, self.runs = game, seeds, len(seeds)
         self.policy = aligned(game.width, self.runs, fill=np.nan)
@@ -51,13 +40,28 @@ class Round(HoldsPrograms, ABC):
         self.spare = aligned(self.runs)
         self.is_declared = np.zeros(1, dtype=np.int64)
 
+    @functools.cached_property
+    def sent(self) -> np.ndarray:
+        """Actions that are arrays, as they were sent, with runs first."""
+        return np.empty((self.runs, *self.action_shape))
+
+    @property
+    def action_shape(self) -> tuple[int, ...]:
+        return (self.game.width,)
+
+    @functools.cached_property
+    def take(self) -> Callable[[Any], bool]:
+        """Does what `put_one` does for the usual forms of an action, and tells whether it could."""
+        return taker(self.sent)
+
     @abstractmethod
     def put(self, actions: Any) -> None:
         """Take one action a run, or refuse their shape."""
 
     def put_one(self, action: Any) -> None:
         """`put`, for a batch of one."""
-        self.put([action])
+        if not self.take(action):
+            self.put([action])
 
     def declare(self, policy: Matrix | None) -> None:
         """Take what ``check_declared`` gave, or note that nothing was declared."""
@@ -72,7 +76,12 @@ class Round(HoldsPrograms, ABC):
 
     def put_choice(self, choice: np.ndarray, name: str, t: int) -> None:
         """Take what a batch agent's method ``name`` returned, or refuse its shape."""
-        self.put(choice)
+        if choice.shape != self.sent.shape:
+            raise ValueError(
+                f"{name} must return {self.chosen} for each run, of shape {self.sent.shape}, "
+                f"but in round {t} it gave shape {choice.shape}"
+            )
+        self.sent[:] = choice
 
     def choice_checks(self, name: str) -> Steps:
         """Return `checks` for what `put_choice` took."""
@@ -86,21 +95,30 @@ class Round(HoldsPrograms, ABC):
         """`actions`, for a batch of one."""
         return self.actions()[0]
 
+    @functools.cached_property
+    def observed(self) -> Matrix:
+        """Each run's observation, once `observing` has been played."""
+        return self.loss[:, None]
+
+    def observing(self) -> Steps:
+        return []
+
     def observations(self) -> Matrix:
         """Return what each run observes, as a new array. Before round 0 no loss has been seen."""
-        return self.loss[:, None].copy()
+        return self.observed.copy()
+
+    def entries(self) -> Columns:
+        """Return views of the arrays that ``info`` shows."""
+        return {}
 
     def info(self) -> Columns:
         """Return the round's ``info``, as new arrays."""
-        return {}
+        return {name: column.copy() for name, column in self.entries().items()}
 
-    def outcome(self) -> tuple[Vector, float, dict[str, Any]]:
-        """Return the observation, the reward and ``info`` of a batch of one."""
-        return self.loss.copy(), -self.loss.item(), of_run(self.info(), 0)
-
-    def slots(self) -> "Slots | None":
-        """Return where `put_one` writes and `outcome` reads, if that is all that they do."""
-        return None
+    @functools.cached_property
+    def transition(self) -> Callable[[], Transition]:
+        """Gives what ``step`` returns for a batch of one, as if the episode went on."""
+        return giver(self.loss, self.observed, self.entries())
 
     def read(self, observations: Any, info: Mapping[str, Any]) -> None:
         """Take what ``step`` returned, for one run or for all. Refuse what cannot be right."""

@@ -1,5 +1,6 @@
 """The single environment: a batch of one."""
 
+from collections.abc import Callable
 from typing import Any
 
 import gymnasium as gym
@@ -7,18 +8,13 @@ import numpy as np
 from gymnasium.error import ResetNeeded
 
 from bandit_envs.arrays import Keys, Matrix
-from bandit_envs.checks import MAX_ARMS
 from bandit_envs.core.batch import Batch, checked_score, final_scores
+from bandit_envs.core.exchange import Transition, declined
 from bandit_envs.core.game import Game, PlaysGame
 from bandit_envs.core.ledger import Score, known, of_run
 from bandit_envs.core.rendering import METADATA, Painter
 from bandit_envs.envs.specs import SharedSpec
-from bandit_envs.kernels import Program
 from bandit_envs.streams import as_seeds, next_seeds, stream_keys
-
-Transition = tuple[np.ndarray, float, bool, bool, dict[str, Any]]
-_ARRAY, _INTS = np.ndarray, (int, np.int64)
-_FLOAT32, _FLOAT64 = np.dtype(np.float32), np.dtype(np.float64)
 
 
 def seed_np_random(env: Any, seeds: Keys) -> None:
@@ -46,15 +42,13 @@ class BanditEnv(SharedSpec, PlaysGame, gym.Env[np.ndarray, Any]):
         self._batch: Batch | None = None
         self._declared: Matrix | None = None
         self._painter: Painter | None = None
-        # For `predict`, which is not given it. Kept wherever it tells more than the action does.
-        self.last_info: dict[str, Any] = {}
         self._horizon = game.description.horizon
         self._cut_short: Batch | None = None
         self._has_ended = False
-        self._short_cut: tuple[Any, ...] | None = None
+        self._usual: Callable[[Any], Any] = declined
 
     def __getstate__(self) -> dict[str, Any]:
-        return vars(self) | {"_short_cut": None}
+        return vars(self) | {"_usual": declined}
 
     @property
     def batch(self) -> Batch:
@@ -70,65 +64,53 @@ class BanditEnv(SharedSpec, PlaysGame, gym.Env[np.ndarray, Any]):
     def reset(
         self, *, seed: int | None = None, options: dict[str, Any] | None = None
     ) -> tuple[np.ndarray, dict[str, Any]]:
-        if seed is None and self._batch is not None:
-            seeds = next_seeds(self._batch.seeds)
+        batch = self._batch
+        if seed is None and batch is not None:
+            seeds = next_seeds(batch.seeds)
         else:
             seeds = as_seeds([seed])
             seed_np_random(self, seeds)
-        unfinished = self._batch is not None and 0 < self.round < self._horizon
-        self._cut_short = self.batch if unfinished else None
         game = self.resetting[0].game if self.resetting else self.game
-        if self._has_ended and self.batch.game is game and game.compiled:
-            self.batch.restart(seeds)
-        else:
-            self._batch = game.start(seeds)
-        self._has_ended = False
-        self.playing_through = list(self.resetting)
-        self._declared = self._short_cut = None
+        self._cut_short = batch if batch and 0 < batch.t < self._horizon else None
         self._painter = game.painter() if self.render_mode else None
-        return self.batch.round.observations()[0], {}
+        if batch and self._has_ended and batch.game is game and game.compiled:
+            batch.restart(seeds)
+        else:
+            batch = self._batch = game.start(seeds)
+        self._has_ended, self._declared, self._usual = False, None, declined
+        self.playing_through = list(self.resetting)
+        return batch.round.observations()[0], {}
 
     def step(self, action: Any) -> Transition:
-        """Play a round. The usual one is `_step` written out, since calls take most of its time."""
-        if self._short_cut is None:
-            return self._step(action)
-        slot, index, shape, name, played, loop, code, clock, last, seen, loss = self._short_cut
-        t = clock[0]
-        if t >= last or not (
-            action.shape == shape and (action.dtype is _FLOAT32 or action.dtype is _FLOAT64)
-            if type(action) is _ARRAY
-            else shape is None and type(action) in _INTS and 0 <= action < MAX_ARMS
-        ):
-            return self._step(action)
-        slot[index] = action
-        if (run := loop(code, t, t + 1)) >= 0:
-            raise ValueError(self.batch.stepping.explain(run, t))
-        self.last_info = info = {name: played()}
-        return seen(), -loss[0], False, False, info
+        usual = self._usual  # Python finds an attribute sooner than it finds one to call.
+        return usual(action) or self._step(action)
 
-    def _step(self, action: Any, stepping: Program | None = None) -> Transition:
+    def _step(self, action: Any) -> Transition:
         batch = self._batch or self.batch
-        t, round = batch.clock.item(), batch.round
+        t, round, declared = batch.t, batch.round, self._declared
         if t == self._horizon:
             raise ResetNeeded(f"the episode ended after {self._horizon} rounds: call reset()")
         round.put_one(action)
-        round.declare(self._declared)
-        (stepping or batch.stepping).play(t)
-        is_usual = self._declared is None and not (self._painter or stepping)
-        self._declared, self._short_cut = None, batch.short_cut if is_usual else None
+        round.declare(declared)
+        batch.stepping_one.play(t)
+        self._declared, transition = None, round.transition()
         if self._painter:
             self._painter.record(batch, 0)
-        observation, reward, info = round.outcome()
-        self.last_info = info
-        if t + 1 == self._horizon:
-            self._has_ended = True
-            info |= known(final_scores(batch), 0)
-        return observation, reward, t + 1 == self._horizon, False, info
+        elif declared is None:
+            self._usual = batch.usual_step
+        if t + 1 < self._horizon:
+            return transition
+        self._has_ended = True
+        return *transition[:2], True, False, transition[-1] | known(final_scores(batch), 0)
+
+    @property
+    def last_info(self) -> dict[str, Any]:
+        """The latest round's ``info``, for an agent's ``predict``, which is not given it."""
+        return self.batch.round.transition()[-1]
 
     def declare(self, policy: Any) -> None:
         batch = self._batch or self.batch
-        self._declared = batch.game.description.check_declared(policy, None)
-        self._short_cut = None
+        self._declared, self._usual = batch.game.description.check_declared(policy, None), declined
 
     # Gymnasium's pools can give each environment its own value only by setting an attribute.
     bandit_policy = property(lambda self: self._declared, lambda self, x: self.declare(x))

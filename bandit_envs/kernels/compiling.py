@@ -16,6 +16,7 @@ from numba.extending import overload
 
 from bandit_envs.checks import is_ours
 from bandit_envs.kernels.cache import Cache, fingerprint
+from bandit_envs.kernels.objects import OBJECT
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
@@ -24,7 +25,7 @@ Function = TypeVar("Function", bound=Callable[..., Any])
 _OPTIONS = {"error_model": "numpy", "_nrt": False}
 # What Numba says of code that would allocate.
 _ALLOCATING = "NRT", "Only accept returning of array passed"
-_SCALARS = {int: numba.int64, float: numba.float64, bool: numba.boolean}
+_SCALARS = {int: numba.int64, float: numba.float64, bool: numba.boolean, object: OBJECT}
 
 compiling = threading.RLock()
 """Held while code is compiled and stored: a second copy would be freed, with its address."""
@@ -111,6 +112,12 @@ class Kernel:
         """The kernel as Python calls it, with its arguments in order and without the GIL."""
         return self.compile(self.function, tuple(self.arguments.values()))
 
+    @functools.cached_property
+    def entry(self) -> Any:
+        """`run`, without the look at its arguments' types that each call would cost."""
+        (compiled,) = self.run.overloads.values()
+        return compiled.entry_point
+
     def call(self, values: Mapping[str, Any]) -> Any:
         """Run it on those of ``values`` that it names."""
         return self.run(*[values[name] for name in self.arguments])
@@ -132,7 +139,8 @@ class Kernel:
         function = types.FunctionType(
             source.__code__, source.__globals__, closure=source.__closure__
         )
-        options = _OPTIONS | {"nogil": True, "no_cfunc_wrapper": True, "boundscheck": self.checked}
+        options = _OPTIONS | {"no_cfunc_wrapper": True, "boundscheck": self.checked}
+        options["nogil"] = OBJECT not in signature
         dispatcher = numba.njit(**options)(function)
         if is_ours(self.function):
             mark = fingerprint(self.function, self.arguments, options, *sources)

@@ -18,6 +18,7 @@ Steps = list[Step | Callable[[int], Any]]
 """Bound kernels, and Python functions of the round."""
 
 # Compiled steps follow two words that tell where they stopped: the round, and the step's place.
+# A zero follows the last.
 _ROUND, _PLACE, _FIRST_STEP = range(3)
 _LENGTH, _ARGUMENTS = 1, 2
 
@@ -27,7 +28,8 @@ def _call(typing_context: Any, code: Any, place: Any, t: Any) -> Any:
     """Call the step at ``code[place]``. An exception in it goes on to our own caller."""
 
     def generate(context: Any, builder: Any, signature: Any, given: Any) -> Any:
-        words = context.make_array(code)(context, builder, given[0]).data
+        is_array = isinstance(code, numba.types.Array)
+        words = context.make_array(code)(context, builder, given[0]).data if is_array else given[0]
         step, convention = builder.gep(words, [given[1]]), context.call_conv
         function = convention.get_function_type(numba.int64, ENTRY_ARGUMENTS)
         entry = builder.inttoptr(builder.load(step), function.as_pointer())
@@ -46,7 +48,7 @@ def _call(typing_context: Any, code: Any, place: Any, t: Any) -> Any:
 def play_steps(code: Indices, t: int) -> int:
     """Play a compiled program's round t, from within a kernel. Return a run at fault, or -1."""
     code[_ROUND], place = t, _FIRST_STEP
-    while place < len(code):
+    while code[place]:
         code[_PLACE] = place
         run = _call(code, place, t)
         if run >= 0:
@@ -69,15 +71,13 @@ class _Compiled:
 
     def __init__(self, steps: Iterable[Step]) -> None:
         self._steps = list(steps)
-        header = bytearray(8 * _FIRST_STEP)
-        self.code = np.frombuffer(header + b"".join(x.code for x in self._steps), np.int64)
-        # Past the dispatcher, which would look at the arguments' types on every call.
-        (compiled,) = _play_rounds.run.overloads.values()
-        self.loop = compiled.entry_point
+        words = bytes(8 * _FIRST_STEP), *(step.code for step in self._steps), bytes(8)
+        self.code = np.frombuffer(bytearray().join(words), np.int64)
+        self._loop = _play_rounds.entry
 
     def play(self, t: int, end: int | None = None) -> None:
         try:
-            run = self.loop(self.code, t, t + 1 if end is None else end)
+            run = self._loop(self.code, t, t + 1 if end is None else end)
         except Exception as error:
             error.add_note(f"in the kernel {self._last().kernel.name}, round {self.code[_ROUND]}")
             raise
@@ -112,14 +112,9 @@ class Program:
         (part,) = self._groups
         return part.code
 
-    @property
-    def bare(self) -> tuple[Callable[[Indices, int, int], int], Indices]:
-        """The compiled loop, which returns a run at fault or -1, and its ``code``."""
-        return self._groups[0].loop, self.code
-
-    def explain(self, run: int, t: int) -> str:
-        """Say why the bare loop stopped at a run."""
-        return self._groups[0].explain(run, t)
+    def refuse(self, run: int) -> None:
+        """Raise for the run at fault that `play_steps` returned."""
+        raise ValueError(self._groups[0].explain(run, 0))
 
     def _play_parts(self, t: int) -> None:
         for part in self._parts:

@@ -8,7 +8,6 @@ import ctypes
 import functools
 import struct
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 import numba
@@ -27,9 +26,8 @@ ENTRY_ARGUMENTS = (types.int64, types.int64)
 """The address of the packed arguments, and the round."""
 
 
-@dataclass(frozen=True)
-class Zeros:
-    shape: tuple[int, ...]
+class Zeros(tuple[int, ...]):
+    """The shape of one run's array."""
 
 
 def zeros(*shape: int) -> Zeros:
@@ -43,7 +41,7 @@ def zeros(*shape: int) -> Zeros:
 def allocate(values: Values, runs: int) -> dict[str, Any]:
     """Return ``values`` with new arrays for the `zeros` among them."""
     return {
-        name: aligned(*value.shape, runs) if isinstance(value, Zeros) else value
+        name: aligned(*value, runs) if type(value) is Zeros else value
         for name, value in values.items()
     }
 

@@ -99,9 +99,8 @@ class RepeatedParallelEnv(HoldsPrograms, ParallelEnv):
                 f"got {reprlib.repr(actions)}"
             )
         for name, batch in batches.items():
-            action = actions[name]
             try:
-                batch.round.put_one(int(action) if type(action) is np.int64 else action)
+                batch.round.put_one(actions[name])
             except ValueError as error:
                 raise ValueError(f"{name}: {error}") from None
         self._stepping.play(self._t)
@@ -109,7 +108,7 @@ class RepeatedParallelEnv(HoldsPrograms, ParallelEnv):
         ended = self._t == self._horizon
         observations, rewards, terminated, truncated, infos = {}, {}, {}, {}, {}
         for name, batch in batches.items():
-            observations[name], rewards[name], infos[name] = batch.round.outcome()
+            observations[name], rewards[name], _, _, infos[name] = batch.round.transition()
             terminated[name], truncated[name] = ended, False
         if self._painters:
             for name, painter in self._painters.items():

@@ -8,13 +8,13 @@ from typing import Any
 
 import numpy as np
 
-from bandit_envs.arms.env import ArmsEnv
 from bandit_envs.arms.game import ArmsGame
 from bandit_envs.arms.layers import Layer
 from bandit_envs.arms.recorded import Blank
 from bandit_envs.arrays import Keys, Matrix, Stack, aligned
 from bandit_envs.checks import known_arguments, one_of, real
 from bandit_envs.core.layers import State
+from bandit_envs.envs.single import BanditEnv
 from bandit_envs.kernels import allocate, inline
 from bandit_envs.kernels.steps import Values
 from bandit_envs.streams import uniform
@@ -61,12 +61,12 @@ class ArmsPopulation(Population, Layer):
         horizon: int = 1000,
         arms: int = 2,
         actions: str | None = None,
-    ) -> ArmsEnv:
+    ) -> BanditEnv:
         blank = ArmsGame(Blank(arms), horizon)
         layer = cls(blank.horizon, blank.sequence.arms, members)
         if actions is None:
             actions = "distribution" if layer.reads_policy else "arm"
-        return ArmsEnv(dataclasses.replace(blank, actions=actions, layers=(layer,)))
+        return BanditEnv(dataclasses.replace(blank, actions=actions, layers=(layer,)))
 
 
 def _called(function: Callable[..., Any], settings: Settings) -> Any:

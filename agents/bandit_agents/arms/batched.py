@@ -14,7 +14,6 @@ from bandit_agents.core.copies import start_player
 from bandit_agents.core.names import make_agent
 from bandit_agents.core.player import Player
 from bandit_envs.arms.description import ArmsDescription
-from bandit_envs.arms.env import ArmsEnv
 from bandit_envs.arms.game import ArmsGame
 from bandit_envs.arms.recorded import Blank
 from bandit_envs.arms.round import ArmsRound
@@ -22,6 +21,7 @@ from bandit_envs.arms.trackers import WantsPolicy
 from bandit_envs.arrays import Indices, Matrix, Vector, aligned
 from bandit_envs.checks import MAX_HORIZON, whole
 from bandit_envs.core.round import Round, cells_in
+from bandit_envs.envs.single import BanditEnv
 from bandit_envs.kernels import Kernel, Step, Steps, bind, every, inline, kernel
 
 
@@ -108,11 +108,11 @@ class BatchedPlayer(Player):
         return self._base.cells() + cells_in(self._base.round)
 
 
-def _blank_env(game: ArmsDescription) -> ArmsEnv:
+def _blank_env(game: ArmsDescription) -> BanditEnv:
     """A plain agent's reset takes an environment. This one has the game's shape, and no losses."""
     layers = (WantsPolicy(),) if game.reads_policy else ()
     rules = ArmsGame(Blank(game.arms), game.horizon, game.actions, layers, game.loss_range)
-    return ArmsEnv(dataclasses.replace(rules, feedback=game.feedback))
+    return BanditEnv(dataclasses.replace(rules, feedback=game.feedback))
 
 
 @dataclass(eq=False)

@@ -65,11 +65,13 @@ class AdversaryRound(Round):
     def read(self, observations: Any, info: Mapping[str, Any]) -> None:
         self.view[:] = np.atleast_2d(observations).T
 
-    def observations(self) -> Matrix:
-        return self.view.T.copy()
+    @functools.cached_property
+    def observed(self) -> Matrix:
+        return self.view.T
 
-    def outcome(self) -> tuple[Vector, float, dict[str, Any]]:
-        return self.view.flatten(), -self.loss.item(), {}
+    @functools.cached_property
+    def sent(self) -> Matrix:
+        return self.told.T
 
 
 @dataclass(frozen=True, kw_only=True)

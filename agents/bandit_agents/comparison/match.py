@@ -218,8 +218,6 @@ class Match(HoldsPrograms):
         regrets += count_of_pulls(game_of(env)) if self.pulls else []
         if any(regret.tracker for regret in regrets):
             env = Tracking(env, regrets)
-        # What is scored must not run ahead of the rounds played.
-        vars(env.unwrapped)["looks_ahead"] = False
         return Setup(agent, env, game_of(env), regrets)
 
     def fresh_setup(self) -> Setup:

@@ -16,7 +16,6 @@ from bandit_agents.core.agent import plays_batches, takes_observation
 from bandit_agents.core.copies import Copies, start_player
 from bandit_agents.core.player import Player
 from bandit_agents.theory.best_response_draws import redrawn
-from bandit_envs.arms.env import ArmsEnv
 from bandit_envs.arms.game import ArmsGame
 from bandit_envs.arms.stochastic import Stochastic
 from bandit_envs.arms.trackers import WantsPolicy
@@ -24,6 +23,7 @@ from bandit_envs.arrays import Indices, Matrix
 from bandit_envs.core.ledger import of_run
 from bandit_envs.core.round import Round
 from bandit_envs.envs.interface import describe
+from bandit_envs.envs.single import BanditEnv
 
 _PROBE = np.zeros(1, dtype=np.uint64)
 _BATCH_RUNS = 2048
@@ -50,10 +50,10 @@ class HistoryTree:
         game = ArmsGame(Stochastic(arms), horizon, "arm", (WantsPolicy(),), feedback=feedback)
         other = dataclasses.replace(game, actions="distribution")
         # An agent that lets the environment draw can be led down any history.
-        self.game = other if self._sends_distributions(ArmsEnv(other)) else game
-        self.env = ArmsEnv(self.game)
+        self.game = other if self._sends_distributions(BanditEnv(other)) else game
+        self.env = BanditEnv(self.game)
 
-    def _sends_distributions(self, env: ArmsEnv) -> bool:
+    def _sends_distributions(self, env: BanditEnv) -> bool:
         if plays_batches(self.agent):
             return self.agent.action_mode != "arm"
         try:

@@ -8,10 +8,10 @@ from bandit_agents.core.copies import start_player
 from bandit_agents.core.player import Player
 from bandit_agents.theory.induction import Induction
 from bandit_agents.theory.motion import Motion, record
-from bandit_envs.arms.env import ArmsEnv
 from bandit_envs.arms.game import ArmsGame
 from bandit_envs.arrays import Keys
 from bandit_envs.core.round import Round
+from bandit_envs.envs.single import BanditEnv
 from bandit_envs.saved.plan import Plan
 
 # The share of rounds in which a plan is left, so that the moves beside it are learned too.
@@ -28,7 +28,7 @@ class Planner:
         self._records: list[Any] = []
 
     def _start(self, game: ArmsGame, round: Round) -> Player:
-        return start_player(self._agent, round, lambda: ArmsEnv(game))
+        return start_player(self._agent, round, lambda: BanditEnv(game))
 
     def learn(self, seeds: Keys, plan: dict[str, Any] | None = None) -> None:
         """Play more runs, mostly by any ``plan``, and fit `motion` to all so far."""
