@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 from typing import Any
 
+import gymnasium as gym
 import numpy as np
 
 from bandit_envs.arms.delays import Delay
@@ -45,6 +46,11 @@ class ArmsDescription(Description):
     @property
     def takes_declared(self) -> bool:
         return self.actions == "arm"
+
+    def action_space(self) -> gym.Space[Any]:
+        if self.actions == "arm":
+            return gym.spaces.Discrete(self.arms)
+        return gym.spaces.Box(-1, 1, (self.arms,), np.float32)
 
     def check_declared(self, policies: Any, runs: int | None) -> Matrix:
         if not self.takes_declared:

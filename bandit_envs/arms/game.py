@@ -2,10 +2,6 @@
 
 import functools
 from dataclasses import dataclass
-from typing import Any
-
-import gymnasium as gym
-import numpy as np
 
 from bandit_envs.arms.batch import ArmsBatch
 from bandit_envs.arms.delays import Delays
@@ -92,11 +88,6 @@ class ArmsGame(Game):
     def ignores_seed(self) -> bool:
         is_blank = type(self.sequence) is Blank
         return is_blank and not any(x.sets_losses and x.may_draw for x in self.layers)
-
-    def action_space(self) -> gym.Space[Any]:
-        if self.actions == "arm":
-            return gym.spaces.Discrete(self.sequence.arms)
-        return gym.spaces.Box(-1, 1, (self.sequence.arms,), np.float32)
 
     def start(self, seeds: Keys) -> ArmsBatch:
         return ArmsBatch(self, seeds)

@@ -69,6 +69,10 @@ class ConvexDescription(Description):
     def unit_range(self) -> tuple[float, float]:
         return self.cost_range
 
+    @property
+    def bounding_box(self) -> tuple[Vector, Vector]:
+        return self.domain.bounds
+
     @functools.cached_property
     def action_box(self) -> tuple[Vector, Vector]:
         """[-1, 1]^d if the domain fits there, else its bounding box, rounded out to float32."""

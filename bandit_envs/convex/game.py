@@ -2,9 +2,7 @@
 
 import functools
 from dataclasses import dataclass
-from typing import Any
 
-import gymnasium as gym
 import numpy as np
 
 from bandit_envs.arrays import Keys
@@ -111,9 +109,6 @@ class ConvexGame(Game):
     @property
     def compiled(self) -> bool:
         return self.sequence.compiled and self.domain.compiled and super().compiled
-
-    def action_space(self) -> gym.Space[Any]:
-        return self.description.action_space()
 
     def start(self, seeds: Keys) -> ConvexBatch:
         return ConvexBatch(self, seeds)

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any, ClassVar, Self
 import gymnasium as gym
 import numpy as np
 
-from bandit_envs.arrays import Keys, Matrix
+from bandit_envs.arrays import Keys, Matrix, Vector
 from bandit_envs.core.ledger import Score
 
 if TYPE_CHECKING:
@@ -69,6 +69,14 @@ class Description:
     def unit_range(self) -> tuple[float, float]:
         """The losses that features scale to 0 and 1."""
         return self.loss_range
+
+    @property
+    def bounding_box(self) -> tuple[Vector, Vector] | None:
+        """Each coordinate's least and greatest value, if actions are in the user's own units."""
+        return None
+
+    def action_space(self) -> gym.Space[Any]:
+        raise NotImplementedError
 
     def check_declared(self, policies: Any, runs: int | None) -> Matrix:
         """Check one policy (``runs=None``) or one a run, and return ``[coordinate, run]``."""
@@ -132,8 +140,8 @@ class Game(ABC):
         layers = tuple(layer.apart() for layer in self.layers)
         return self if layers == self.layers else dataclasses.replace(self, layers=layers)  # type: ignore[type-var]
 
-    @abstractmethod
-    def action_space(self) -> gym.Space[Any]: ...
+    def action_space(self) -> gym.Space[Any]:
+        return self.description.action_space()
 
     def observation_space(self) -> gym.spaces.Box:
         return self.description.observation_space()

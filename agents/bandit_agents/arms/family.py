@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 
+from bandit_agents.arms.attacks import ArmsAttacks
 from bandit_agents.arms.bounds import realized_bound
 from bandit_agents.arms.uniform import Constant
 from bandit_agents.core.family import Family, Regret, Replay
@@ -33,6 +34,8 @@ class Arms(Family):
     baseline, idle = "exp3", "uniform"
     feedback_wrappers = {"full": FullInformation}
     action_modes = ("arm", "distribution")
+    training_reward, has_alike_arms = "regret", True
+    attacks = ArmsAttacks()
 
     def bound(self, agent: Any, game: ArmsDescription) -> float | None:
         return realized_bound(agent, game)

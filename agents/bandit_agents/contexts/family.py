@@ -11,7 +11,7 @@ from bandit_envs.contexts.rows import Means
 
 
 class Contexts(Arms):
-    baseline = "squarecb"
+    baseline, has_alike_arms = "squarecb", False
 
     def bound(self, agent: Any, game: Any) -> float | None:
         """Bounds on regret to the best fixed arm say nothing of these comparators."""

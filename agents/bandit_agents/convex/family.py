@@ -2,6 +2,7 @@
 
 from typing import Any
 
+from bandit_agents.convex.attacks import ConvexAttacks
 from bandit_agents.convex.bounds import convex_bound
 from bandit_agents.core.family import Family
 from bandit_envs.convex.description import ConvexDescription
@@ -12,6 +13,7 @@ class Convex(Family):
     baseline, idle = "bgd", "centre"
     regret_unit, regret_power = "(d sqrt(T))", 1.0
     feedback_wrappers = {"two-point": TwoPointFeedback, "gradient": GradientFeedback}
+    attacks = ConvexAttacks()
 
     def bound(self, agent: Any, game: ConvexDescription) -> float | None:
         return convex_bound(agent, game)

@@ -5,6 +5,7 @@ from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from typing import Any
 
+from bandit_agents.core.attacks import AttackOptions
 from bandit_agents.registry import FAMILIES
 from bandit_envs.arrays import Vector
 from bandit_envs.core.game import Description
@@ -43,6 +44,10 @@ class Family:
         action_modes: What an id's ``actions=`` may be.
         regret_unit: The order of the best possible regret, by which leaderboards divide.
         regret_power: The power of the width in that.
+        training_reward: What `train` minimizes by default: ``"loss"`` or ``"regret"``.
+        has_alike_arms: Whether only their losses tell arms apart, so that a policy may share its
+            weights across them.
+        attacks: What `attack` searches, if it can attack these games.
     """
 
     baseline: str | None = None
@@ -50,6 +55,8 @@ class Family:
     feedback_wrappers: Mapping[str, Callable[[Any], Any]] = {}
     action_modes: tuple[str, ...] = ()
     regret_unit, regret_power = "sqrt(K T)", 0.5
+    training_reward, has_alike_arms = "loss", False
+    attacks: AttackOptions | None = None
 
     def bound(self, agent: Any, game: Any) -> float | None:
         """Return the best proved bound on the agent's mean realized regret, if it has one."""
@@ -62,7 +69,9 @@ class Family:
         raise ValueError(f"{kind} regret is measured on K-armed games, and this is not one")
 
 
+def family_named(name: str) -> Family:
+    return importlib.import_module(f"bandit_agents.{name}.family").FAMILY
+
+
 def family_of(game: Description) -> Family:
-    if game.family not in FAMILIES:
-        return Family()
-    return importlib.import_module(f"bandit_agents.{game.family}.family").FAMILY
+    return family_named(game.family) if game.family in FAMILIES else Family()
