@@ -1,24 +1,25 @@
-"""Finds an agent's worst adversaries in given spaces: differential evolution, and then a race."""
+"""Finds an agent's worst adversaries: differential evolution, and then a race on new seeds."""
 
 import math
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Collection, Sequence
 from concurrent.futures import Executor
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import cast
 
 import numpy as np
 from numpy.typing import ArrayLike
 from scipy.optimize import differential_evolution
 
-from bandit_agents.attacks.spaces import PLANNED, Scale, Space
 from bandit_agents.attacks.victim import Victim
+from bandit_agents.core.agent import is_compiled
+from bandit_agents.core.attacks import PLANNED, AdversaryFamily, Scale
 from bandit_agents.theory.planning import Planner
 from bandit_envs.arms.game import ArmsGame
 from bandit_envs.arrays import Keys, Matrix, Vector
 from bandit_envs.saved.adversary import Adversary
 from bandit_envs.saved.population import Settings
 
-# Shares of the work: for every space, for the most promising ones again, and for the race.
+# Shares of the work: for every adversary family, for the most promising again, and for the race.
 _EXPLORING, _REFINING, _RACING = 0.5, 0.33, 0.17
 _REFINED, _FINALISTS = 2, 4
 _POPULATION, _GENERATIONS, _MOST_GENERATIONS = 32, 24, 80
@@ -30,50 +31,50 @@ _FINENESS, _ROUNDS_A_PASS, _PLANNING, _PLANNED_HORIZON = (8, 16, 32), 500_000, 0
 
 @dataclass(eq=False)
 class Candidate:
-    """An adversary, the space that it came from, and its regrets on seeds it was not tuned to."""
+    """An adversary that may be the worst.
 
-    space: str
+    Attributes:
+        family: The name of the adversary family that it came from.
+        point: Its coordinates there.
+        regret: Its mean in the latest race, whose seeds it was not tuned to.
+    """
+
+    family: str
     adversary: Adversary
     reads_policy: bool
     point: Sequence[float] = ()
-    total: float = 0.0
-    runs: int = 0
-
-    @property
-    def regret(self) -> float:
-        return self.total / self.runs
+    regret: float = 0.0
 
 
 class Search:
-    """Work is counted as `Victim.run_cost` does; ``advance`` is told of it."""
+    """Work is counted as `Victim.run_cost` does, and ``advance`` is told of all that is done."""
 
     def __init__(
-        self, victim: Victim, seed: int, pool: Executor, advance: Callable[[int], None]
+        self, victim: Victim, seed: int, threads: Executor, advance: Callable[[int], None]
     ) -> None:
-        self._victim, self._pool, self._advance = victim, pool, advance
+        self._victim, self._threads, self._advance = victim, threads, advance
         self._scale = Scale(victim.horizon, victim.width)
         self._rng = np.random.default_rng(seed)
 
     def finalists(
-        self, spaces: Mapping[str, Space], work: float, known: Sequence[Candidate] = ()
+        self, names: Collection[str], work: float, known: Sequence[Candidate] = ()
     ) -> list[Candidate]:
-        """Return each space's starts, and the best that evolves from those and from ``known``."""
+        """Return each adversary family's starts, and the best evolved from those and ``known``."""
+        families = self._victim.options.adversary_families
         found, populations = [], {}
-        for name, space in spaces.items():
-            found += self._candidates(name, space, space.starts)
-            points = self._rng.uniform(-1, 1, (_POPULATION, space.size))
-            starts = [
-                *space.starts,
-                *[x.point for x in known if x.space == name][: _POPULATION // 4],
-            ]
-            points[: len(starts)] = np.reshape(starts, (-1, space.size))
-            if evolved := self._evolve(space, points, work * _EXPLORING / len(spaces)):
+        for name in names:
+            family, earlier = families[name], [x.point for x in known if x.family == name]
+            found += self._candidates(name, family.starts)
+            points = self._rng.uniform(-1, 1, (_POPULATION, family.size))
+            starts = [*family.starts, *earlier[: _POPULATION // 4]]
+            points[: len(starts)] = np.reshape(starts, (-1, family.size))
+            if evolved := self._evolve(family, points, work * _EXPLORING / len(names)):
                 populations[name] = evolved
-                found += self._candidates(name, space, evolved[1][:_FINALISTS])
+                found += self._candidates(name, evolved[1][:_FINALISTS])
         for name in sorted(populations, key=lambda name: -populations[name][0])[:_REFINED]:
             points = populations[name][1]
-            if evolved := self._evolve(spaces[name], points, work * _REFINING / _REFINED):
-                found += self._candidates(name, spaces[name], evolved[1][:_FINALISTS])
+            if evolved := self._evolve(families[name], points, work * _REFINING / _REFINED):
+                found += self._candidates(name, evolved[1][:_FINALISTS])
         return found
 
     def plans(self, work: float, effort: float = 1.0) -> list[Candidate]:
@@ -83,8 +84,8 @@ class Search:
         """
         victim, found, plan = self._victim, [], None
         horizon = min(victim.horizon, max(round(_PLANNED_HORIZON * math.sqrt(effort)), 200))
-        game = victim.rules(Adversary(victim.tactics.idle, victim.game | {"horizon": horizon}, {}))
-        planner = Planner(victim.agent, cast(ArmsGame, game))
+        shorter = replace(victim.idle, game=victim.arguments | {"horizon": horizon})
+        planner = Planner(victim.agent, cast(ArmsGame, victim.game_against(shorter)))
         affordable = work * _PLANNING / victim.run_cost(True) / len(_FINENESS) * victim.horizon
         runs = max(min(_ROUNDS_A_PASS * min(effort, 4) ** 0.5, affordable) / horizon, 8)
         # Time and memory go as the square of the horizon, on a grid of the same fineness.
@@ -92,44 +93,45 @@ class Search:
         for fineness in _FINENESS:
             planner.learn(search_seeds(self._rng, runs), plan)
             plan = planner.solve(fineness * scale).plan()
-            found.append(Candidate(PLANNED, Adversary("plan", victim.game, plan), True))
+            found.append(Candidate(PLANNED, Adversary("plan", victim.arguments, plan), True))
         return found
 
     def race(self, candidates: Sequence[Candidate], work: float) -> list[Candidate]:
         """Successive halving on new seeds. Return the candidates, the last to drop out first."""
         running, dropped = list(candidates), list[Candidate]()
+        totals, runs = dict.fromkeys(running, 0.0), 0
         heats = max(1, math.ceil(math.log2(len(running))))
         for _ in range(heats):
             cost = sum(self._victim.run_cost(one.reads_policy) for one in running)
-            seeds = search_seeds(
-                self._rng, min(max(_LEAST_RUNS, work * _RACING / heats / cost), 2**16)
-            )
-            for positions in alike([one.adversary for one in running]):
+            affordable = work * _RACING / heats / cost
+            seeds = search_seeds(self._rng, min(max(_LEAST_RUNS, affordable), 2**16))
+            runs += len(seeds)
+            for positions in batch_groups(running):
                 group = [running[position] for position in positions]
-                family, reads_policy = group[0].adversary.family, any(x.reads_policy for x in group)
+                kind, reads_policy = group[0].adversary.family, any(x.reads_policy for x in group)
                 members = [one.adversary.settings for one in group]
-                means = self._means(family, members, seeds, reads_policy)
+                means = self._means(kind, members, seeds, reads_policy)
                 for one, mean in zip(group, means.tolist(), strict=True):
-                    one.total, one.runs = one.total + mean * len(seeds), one.runs + len(seeds)
+                    totals[one] += mean * len(seeds)
+                    one.regret = totals[one] / runs
             running.sort(key=lambda one: -one.regret)
             kept = math.ceil(len(running) / 2)
             running, dropped = running[:kept], running[kept:] + dropped
         return running + dropped
 
-    def _candidates(self, name: str, space: Space, points: ArrayLike) -> list[Candidate]:
-        return [
-            Candidate(
-                name, Adversary(space.family, self._victim.game, x), space.reads_policy, point
-            )
-            for x, point in zip(self._decoded(space, points), np.array(points), strict=True)
-        ]
+    def _candidates(self, name: str, points: ArrayLike) -> list[Candidate]:
+        family, found = self._victim.options.adversary_families[name], []
+        for point in np.array(points, float).tolist():
+            settings = family.decode(self._scale, *point)
+            adversary = Adversary(family.kind, self._victim.arguments, settings)
+            found.append(Candidate(name, adversary, family.reads_policy, point))
+        return found
 
-    def _decoded(self, space: Space, points: ArrayLike) -> list[Settings]:
-        return [space.decode(self._scale, *point) for point in np.array(points, float).tolist()]
-
-    def _evolve(self, space: Space, points: Matrix, work: float) -> tuple[float, Matrix] | None:
+    def _evolve(
+        self, family: AdversaryFamily, points: Matrix, work: float
+    ) -> tuple[float, Matrix] | None:
         """Return the best regret and the population, best first; or None for too little work."""
-        affordable = work / self._victim.run_cost(space.reads_policy) / _POPULATION
+        affordable = work / self._victim.run_cost(family.reads_policy) / _POPULATION
         runs = int(min(max(affordable / _GENERATIONS, _LEAST_RUNS), _MOST_RUNS))
         runs -= runs % 8 if runs > 8 else 0
         generations = min(int(affordable / runs), _MOST_GENERATIONS)
@@ -138,12 +140,12 @@ class Search:
         seeds = search_seeds(self._rng, runs)
 
         def objective(columns: Matrix) -> Vector:
-            members = self._decoded(space, columns.T)
-            return -self._means(space.family, members, seeds, space.reads_policy)
+            members = [family.decode(self._scale, *point) for point in columns.T.tolist()]
+            return -self._means(family.kind, members, seeds, family.reads_policy)
 
         result = differential_evolution(
             objective,
-            [(-1, 1)] * space.size,
+            [(-1, 1)] * family.size,
             strategy="randtobest1bin",
             maxiter=generations - 1,
             tol=0,
@@ -156,11 +158,11 @@ class Search:
         return -result.fun, result.population[result.population_energies.argsort(kind="stable")]
 
     def _means(
-        self, family: str, members: Sequence[Settings], seeds: Keys, reads_policy: bool
+        self, kind: str, members: Sequence[Settings], seeds: Keys, reads_policy: bool
     ) -> Vector:
         """Return each member's mean regret on the same seeds."""
-        victim = self._victim
-        size = max(32, _COMPILED_BATCH_CELLS // victim.width) if victim.compiled else _STEPPED_BATCH
+        victim, compiled = self._victim, is_compiled(self._victim.agent)
+        size = max(32, _COMPILED_BATCH_CELLS // victim.width) if compiled else _STEPPED_BATCH
         # Short runs go in larger batches, since a batch takes Python time to start.
         size *= 1 + 64 // victim.horizon
         together = max(1, size // len(seeds))
@@ -168,12 +170,12 @@ class Search:
         parts = [seeds[i : i + size] for i in range(0, len(seeds), size)]
 
         def play(task: tuple[Sequence[Settings], Keys]) -> Vector:
-            regrets = victim.regrets(family, *task)
+            regrets = victim.regrets(kind, *task)
             self._advance(int(regrets.size * victim.run_cost(reads_policy)))
             return regrets.sum(axis=1)
 
         tasks = [(group, part) for part in parts for group in groups]
-        sums = (self._pool.map if victim.compiled else map)(play, tasks)
+        sums = (self._threads.map if compiled else map)(play, tasks)
         return np.concatenate(list(sums)).reshape(len(parts), -1).sum(axis=0) / len(seeds)
 
 
@@ -182,11 +184,16 @@ def search_seeds(rng: np.random.Generator, count: float) -> Keys:
     return rng.integers(2**32, 2**63, int(count), dtype=np.uint64)
 
 
-def alike(adversaries: Sequence[Adversary]) -> list[list[int]]:
-    """Return the positions of the adversaries that can share a batch, group by group."""
+def batch_groups(candidates: Sequence[Candidate]) -> list[list[int]]:
+    """Return the positions of the candidates that can share a batch, group by group."""
     groups: dict[tuple[str, int], list[int]] = {}
-    for position, one in enumerate(adversaries):
+    for position, one in enumerate(candidates):
+        kind, phases = one.adversary.family, one.adversary.settings.get("phases", ())
         # A batch holds one plan, since its table is a constant of the kernel.
-        shape = position if one.family == "plan" else len(one.settings.get("phases", ()))
-        groups.setdefault((one.family, shape), []).append(position)
+        groups.setdefault((kind, position if kind == "plan" else len(phases)), []).append(position)
     return list(groups.values())
+
+
+def best_of_each_family(ranked: Sequence[Candidate]) -> list[Candidate]:
+    """Given what `Search.race` returned, return each adversary family's best."""
+    return list({one.family: one for one in reversed(ranked)}.values())

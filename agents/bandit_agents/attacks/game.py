@@ -2,18 +2,18 @@
 
 import functools
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import gymnasium as gym
 import numpy as np
 
-from bandit_agents.attacks.spaces import ARMS
 from bandit_agents.attacks.victim import Victim
+from bandit_agents.core.batches import start_batch
+from bandit_agents.core.hints import AgentLike
 from bandit_envs.arms.game import ArmsGame
 from bandit_envs.arms.layers import Layer
 from bandit_envs.arms.painter import ArmsPainter
-from bandit_envs.arms.recorded import Blank
 from bandit_envs.arrays import Keys, Matrix, Vector, aligned
 from bandit_envs.checks import numeric, one_of
 from bandit_envs.core.batch import Batch
@@ -28,39 +28,37 @@ from bandit_envs.saved.view import look, past, remember, view_size
 
 
 @kernel
-def choose_as_told(told: Matrix, losses: Matrix) -> None:
+def take_given_losses(given: Matrix, losses: Matrix) -> None:
     arms, runs = losses.shape
     for i in range(arms):
         for run in range(runs):
-            losses[i, run] = min(max(told[i, run], 0.0), 1.0)
+            losses[i, run] = min(max(given[i, run], 0.0), 1.0)
 
 
 class AdversaryRound(Round):
-    """The action is ``told[arm, run]``, the victim's losses. The observation is ``view``."""
+    """The action is ``given[arm, run]``, the victim's losses. The observation is ``view``."""
 
     def __init__(self, game: Description, seeds: Keys) -> None:
         super().__init__(game, seeds)
-        self.told, self.view = (
-            aligned(game.width, self.runs),
-            aligned(view_size(game.width), self.runs),
-        )
+        self.given = aligned(game.width, self.runs)
+        self.view = aligned(view_size(game.width), self.runs)
 
     def put(self, actions: Any) -> None:
         losses = numeric("the action", actions)
-        if losses.shape != self.told.T.shape:
+        if losses.shape != self.given.T.shape:
             raise ValueError(
                 f"expected {self.runs} action(s), each {self.game.width} losses, "
                 f"got shape {losses.shape}"
             )
-        self.told[:] = losses.T
+        self.given[:] = losses.T
 
     def checks(self) -> Steps:
-        values = {"values": self.told.T, "low": -ROUNDING, "high": 1 + ROUNDING}
+        values = {"values": self.given.T, "low": -ROUNDING, "high": 1 + ROUNDING}
         message = "losses must be in [0, 1], got {}"
-        return [bind(run_outside, values, lambda run, t: message.format(self.told[:, run]))]
+        return [bind(run_outside, values, lambda run, t: message.format(self.given[:, run]))]
 
     def actions(self) -> np.ndarray:
-        return self.told.T.copy()
+        return self.given.T.copy()
 
     def read(self, observations: Any, info: Mapping[str, Any]) -> None:
         self.view[:] = np.atleast_2d(observations).T
@@ -91,6 +89,9 @@ class AdversaryDescription(Description):
     def check_declared(self, policies: Any, runs: int | None) -> Matrix:
         raise ValueError("in AdversaryGame-v0 the victim declares p_t, and you send the losses")
 
+    def action_space(self) -> gym.Space[Any]:
+        return gym.spaces.Box(0, 1, (self.arms,), np.float32)
+
     def observation_space(self) -> gym.spaces.Box:
         return gym.spaces.Box(-1, 1, (view_size(self.arms),), np.float64)
 
@@ -104,21 +105,16 @@ class AdversaryGame(Game):
     compiled = False
 
     def __init__(self, victim: Victim, reward: str) -> None:
-        if victim.tactics is not ARMS:
+        blank = victim.game_against(victim.idle)
+        if not isinstance(blank, ArmsGame):
             raise ValueError(f"AdversaryGame-v0 is K-armed, and {victim.label} plays a convex game")
         if not victim.gives_policy:
             raise ValueError(f"the adversary observes p_t, and {victim.label} has no policy()")
-        self.victim, arms = victim, victim.width
-        self.rewarded = one_of("reward", reward, ["regret", "expected_regret"])
-        layer = Layer(choose_as_told, remember, **past(arms, victim.horizon))
+        self.victim = victim
+        self.reward = one_of("reward", reward, ["regret", "expected_regret"])
+        layer = Layer(take_given_losses, remember, **past(victim.width, victim.horizon))
         layer.reads_policy = True
-        self.inner = ArmsGame(
-            Blank(arms),
-            victim.horizon,
-            layers=(layer,),
-            feedback=victim.feedback,
-            **victim.options,
-        )
+        self.inner = replace(blank, layers=(layer,))
 
     @functools.cached_property
     def description(self) -> AdversaryDescription:
@@ -129,9 +125,6 @@ class AdversaryGame(Game):
             actions="losses",
             oblivious=False,
         )
-
-    def action_space(self) -> gym.Space[Any]:
-        return gym.spaces.Box(0, 1, (self.victim.width,), np.float32)
 
     def start(self, seeds: Keys) -> "AdversaryBatch":
         return AdversaryBatch(self, seeds)
@@ -148,11 +141,10 @@ class AdversaryBatch(Batch):
 
     def __init__(self, game: AdversaryGame, seeds: Keys) -> None:
         super().__init__(game, seeds)
-        self.inner = game.inner.start(seeds)
+        self._player, self.inner = start_batch(game.victim.agent, game.inner, seeds)
         self.clock, ((_, self._past),) = self.inner.clock, self.inner.layers
-        self._past["told"] = self.round.told
-        self._player = game.victim.start(game.inner, self.inner.round)
-        self._rewarded = np.zeros(len(seeds))
+        self._past["given"] = self.round.given
+        self._regret = np.zeros(len(seeds))
         self._look()
 
     @functools.cached_property
@@ -171,8 +163,8 @@ class AdversaryBatch(Batch):
 
     def _play(self, t: int) -> None:
         self._player.play(self.inner, t + 1)
-        before, self._rewarded = self._rewarded, self.inner.scores()[self.game.rewarded]
-        self.round.loss[:] = before - self._rewarded
+        before, self._regret = self._regret, self.inner.scores()[self.game.reward]
+        self.round.loss[:] = before - self._regret
         self._look()
 
     def scores(self) -> Scores:
@@ -192,7 +184,7 @@ class _Painter(ArmsPainter):
 
 @Factory
 def adversary_game(
-    *, victim: Any = "exp3", horizon: int = 1000, arms: int = 2, reward: str = "regret"
+    *, victim: AgentLike = "exp3", horizon: int = 1000, arms: int = 2, reward: str = "regret"
 ) -> gym.Env[Any, Any]:
     """You are the adversary: you see the victim's p_t, set the losses, and earn its regret."""
     return BanditEnv(AdversaryGame(Victim(victim, {"horizon": horizon, "arms": arms}), reward))

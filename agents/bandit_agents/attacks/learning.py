@@ -47,11 +47,11 @@ def learn_adversary(victim: Victim, effort: float, seed: int, progress: bool) ->
     steps = effort * _STEPS
     with progress_bar("Learning", steps, progress) as advance:
         model.learn(max(1, int(steps)), lambda *_: advance(_COPIES) or True)
-    return Adversary("network", victim.game, {"layers": network_layers(model.policy)})
+    return Adversary("network", victim.arguments, {"layers": network_layers(model.policy)})
 
 
 def network_layers(policy: Any) -> list[Any]:
-    """Return the actor of SB3's tanh policy, as the family ``network`` takes it."""
+    """Return the actor of SB3's tanh policy, as a saved `Network` takes it."""
     linear = [*policy.mlp_extractor.policy_net[::2], policy.action_net]
     layers = [np.column_stack([x.weight.tolist(), x.bias.tolist()]) for x in linear]
     layers[-1] /= 2  # The logistic function of x is (1 + tanh(x / 2)) / 2.

@@ -5,7 +5,7 @@ shares of Exp3-IX's. Training lowers a soft maximum of those shares, and attacks
 between stages.
 """
 
-import dataclasses
+import functools
 import json
 import sys
 from collections.abc import Sequence
@@ -20,8 +20,7 @@ from scipy.special import softmax
 from bandit_agents.arms import learned
 from bandit_agents.arms.exp3_ix import Exp3IX
 from bandit_agents.arms.learned import CONSTANTS, MAX_WEIGHT, Learned, size_terms
-from bandit_agents.attacks.evolution import Candidate, Search, search_seeds
-from bandit_agents.attacks.spaces import ARMS_SPACES
+from bandit_agents.attacks.evolution import Candidate, Search, best_of_each_family, search_seeds
 from bandit_agents.attacks.victim import Victim, regrets_of
 from bandit_agents.comparison.runner import count_jobs
 from bandit_agents.core.agent import Agent
@@ -34,7 +33,7 @@ from bandit_envs.saved.documents import stamped
 SIZES = ((2, 200), (2, 3000), (4, 400), (6, 4000), (10, 1000), (30, 3000))
 """Arms and horizons."""
 
-_SPACES = {name: ARMS_SPACES[name] for name in ("gap", "threshold", "ambush", "rarest")}
+_ADVERSARY_FAMILIES = ("gap", "threshold", "ambush", "rarest")
 # Work is counted in rounds on two arms.
 _ATTACK_WORK, _SLOPE_WORK, _PLANNING_EFFORT = 2e7, 1.5e5, 0.02
 _POOL, _DRAWS, _LEAST_RUNS = 6, 3, 8
@@ -47,10 +46,10 @@ def _agent(weights: Matrix) -> Learned:
 
 
 def _regret(agent: Agent, game: Game, seeds: Keys) -> float:
-    return float(regrets_of(agent.start, game, seeds).mean())
+    return float(regrets_of(agent, game, seeds).mean())
 
 
-class _Size:
+class _GamesOfOneSize:
     """One size's games, the iid one first, and the rule's running ``shares`` on them."""
 
     def __init__(self, arms: int, horizon: int, rng: np.random.Generator, threads: Executor):
@@ -64,20 +63,18 @@ class _Size:
 
     def _attacked(self, victim: Victim) -> list[Candidate]:
         search = Search(victim, int(self._rng.integers(2**63)), self._threads, lambda work: None)
-        known = [dataclasses.replace(one, total=0.0, runs=0) for one in self._pool]
-        found = search.finalists(_SPACES, _ATTACK_WORK, known)
-        leaders = {one.space: one for one in reversed(search.race(found, _ATTACK_WORK))}
+        found = search.finalists(_ADVERSARY_FAMILIES, _ATTACK_WORK, self._pool)
+        leaders = best_of_each_family(search.race(found, _ATTACK_WORK))
         plan = search.plans(_ATTACK_WORK, _PLANNING_EFFORT)[-1]
-        pool, seeds = [*known, *leaders.values(), plan], search_seeds(self._rng, 8 * self._runs)
+        pool, seeds = [*self._pool, *leaders, plan], search_seeds(self._rng, 8 * self._runs)
         for one in pool:
-            regret = _regret(victim.agent, victim.rules(one.adversary), seeds)
-            one.total, one.runs = regret, 1
+            one.regret = _regret(victim.agent, victim.game_against(one.adversary), seeds)
         return sorted(pool, key=lambda one: -one.regret)[:_POOL]
 
     def attack(self, agent: Learned) -> None:
         victim = Victim(agent, self._sizes)
         self._pool = self._attacked(victim)
-        self._games = [self._iid, *(victim.rules(one.adversary) for one in self._pool)]
+        self._games = [self._iid, *(victim.game_against(one.adversary) for one in self._pool)]
         regrets = [_regret(agent, self._iid, self._iid_seeds), *(x.regret for x in self._pool)]
         self.shares = regrets / self._units[: len(regrets)]
 
@@ -89,13 +86,10 @@ class _Size:
         changes = _SPREAD * np.eye(len(CONSTANTS))[:, :, None] * [1, 0, 0]
         agents = [_agent(weights + change) for change in [*changes, *-changes]]
         slope: Vector = np.zeros(len(CONSTANTS))
-        for place in np.searchsorted(
-            chances.cumsum(), (np.arange(_DRAWS) + self._rng.random()) / _DRAWS
-        ):
+        draws = (np.arange(_DRAWS) + self._rng.random()) / _DRAWS
+        for place in np.searchsorted(chances.cumsum(), draws):
             game, seeds = self._games[place], search_seeds(self._rng, self._runs)
-            regrets = self._threads.map(
-                _regret, agents, [game] * len(agents), [seeds] * len(agents)
-            )
+            regrets = self._threads.map(functools.partial(_regret, game=game, seeds=seeds), agents)
             up, down = np.reshape(list(regrets), (2, -1)) / self._units[place]
             slope += (up - down) / (2 * _SPREAD * _DRAWS)
             self.shares[place] += _FADING * ((up + down).mean() / 2 - self.shares[place])
@@ -109,14 +103,14 @@ def retrain(
     rng, weights = np.random.default_rng(seed), np.zeros((len(CONSTANTS), 3))
     velocity, squares = np.zeros((2, *weights.shape))
     with ThreadPoolExecutor(count_jobs(None)) as threads:
-        arenas = [_Size(*size, rng, threads) for size in sizes]
+        by_size = {size: _GamesOfOneSize(*size, rng, threads) for size in sizes}
         for stage in range(stages):
-            for size, arena in zip(sizes, arenas, strict=True):
-                arena.attack(_agent(weights))
-                iid, worst = arena.shares[:2]
+            for size, games in by_size.items():
+                games.attack(_agent(weights))
+                iid, worst = games.shares[:2]
                 print(f"Stage {stage + 1}, (K, T) = {size}: iid {iid:.2f}, worst {worst:.2f}")
             for done in range(stage * moves, (stage + 1) * moves):
-                slope = sum(arena.slope(weights) for arena in arenas)
+                slope = sum(games.slope(weights) for games in by_size.values())
                 # Adam's update (Kingma and Ba, 2015), with a plain mean of the squares.
                 velocity += (1 - _MOMENTUM) * (slope - velocity)
                 squares += (slope**2 - squares) / (done + 1)

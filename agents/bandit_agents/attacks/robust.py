@@ -12,6 +12,7 @@ from bandit_agents.comparison.progress import progress_bar
 from bandit_agents.comparison.runner import count_jobs, using_cores
 from bandit_agents.core.curriculum import mix_of, over_horizons
 from bandit_agents.core.games import make_env
+from bandit_agents.core.hints import EnvLike
 from bandit_envs.arms.game import ArmsGame
 from bandit_envs.checks import MAX_STEPS, flag, real, whole
 from bandit_envs.envs.game_wrapper import is_plain
@@ -25,7 +26,7 @@ _HORIZONS = 3
 
 
 def train_robust(
-    env: Any,
+    env: EnvLike | Sequence[str],
     *,
     env_kwargs: Mapping[str, Any] | None = None,
     horizons: Sequence[int] | None = None,
@@ -67,9 +68,9 @@ def train_robust(
     games = [_game(env, sized) for sized in over_horizons(kwargs, horizons, _HORIZONS)]
     caution, seed = real("caution", caution, 0, 1000), check_seed(seed)
     with using_cores(jobs), ThreadPoolExecutor(count_jobs(jobs)) as threads:
-        form = NETWORK if flag("network", network) else RULE
-        trainer = Trainer(games, form, caution, seed, threads)
-        runs = _runs(games, steps, trainer.run_cost * form.slowness)
+        kind = NETWORK if flag("network", network) else RULE
+        trainer = Trainer(games, kind, caution, seed, threads)
+        runs = _runs(games, steps, trainer.run_cost * kind.slowness)
         all_moves = math.ceil(runs * (1 - _ATTACKING) / RUNS_A_STEP)
         stages = min(_STAGES, math.ceil(all_moves / _FEWEST_MOVES))
         moves = math.ceil(all_moves / stages)

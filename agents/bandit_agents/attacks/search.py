@@ -1,6 +1,5 @@
 """`attack`: how bad can an agent get?"""
 
-import contextlib
 import dataclasses
 import logging
 import math
@@ -11,13 +10,15 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from bandit_agents.arms.bounds import pseudo_regret_bound
-from bandit_agents.attacks.evolution import Candidate, Search
-from bandit_agents.attacks.spaces import EXACT, PLANNED, Space
+from bandit_agents.attacks.evolution import Candidate, Search, best_of_each_family
+from bandit_agents.attacks.learning import learn_adversary
 from bandit_agents.attacks.victim import Victim
 from bandit_agents.comparison.compare import compare
 from bandit_agents.comparison.progress import progress_bar
 from bandit_agents.comparison.runner import count_jobs, using_cores
 from bandit_agents.comparison.statistics import mean_and_stderr
+from bandit_agents.core.attacks import EXACT, PLANNED
+from bandit_agents.core.hints import AgentLike
 from bandit_agents.theory.best_response import exact_adversary
 from bandit_agents.theory.bounds import regret_bound
 from bandit_envs.checks import MAX_RUNS, flag, one_of, positive, whole
@@ -44,11 +45,11 @@ class Attack:
         pseudo_bound: The same for pseudo-regret, which realized regret may exceed.
         oblivious_bound: The same for losses fixed in advance, which an adaptive attack may exceed.
         exact: The worst case on losses in {0, 1}, if the game is small enough to solve.
-        family: The family that the adversary came from.
+        family: The adversary family that it came from.
         search_runs: The search's budget, in runs.
         wanted_runs: The budget that the effort asked for, which is the same for every agent.
         minutes_needed: If ``minutes`` cut the budget, about how many the whole of it would take.
-        families: Each family's best regret in the search, a rough figure.
+        families: Each adversary family's best regret in the search, a rough figure.
     """
 
     agent: str
@@ -78,7 +79,7 @@ class Attack:
 
 
 def attack(
-    agent: Any,
+    agent: AgentLike,
     *,
     env_kwargs: Mapping[str, Any] | None = None,
     families: Iterable[str] | None = None,
@@ -97,7 +98,7 @@ def attack(
         agent: An agent, or anything that `make_agent` takes.
         env_kwargs: ``horizon`` and ``arms``; or ``horizon``, ``dim``, ``domain`` and ``cost``
             for a convex game. They may also be given as keywords.
-        families: The families to search; by default, all that the agent can meet.
+        families: The adversary families to search; by default, all that the agent can meet.
         effort: Scales the budget, which at 1 is 400,000 runs, or fewer of a long game. It does not
             depend on the agent, or on how it is written.
         minutes: The most processor time to plan for; by default 2, times any effort above 1. An
@@ -112,67 +113,62 @@ def attack(
         >>> attack("greedy", horizon=50, arms=2, effort=0.001).regret > 45
         True
     """
-    effort, seed, workers = positive("effort", effort, 1000), check_seed(seed), count_jobs(jobs)
+    effort, seed = positive("effort", effort, 1000), check_seed(seed)
     runs = None if runs is None else whole("runs", runs, 2, MAX_RUNS)
-    with using_cores(jobs):
+    minutes = _MINUTES * max(effort, 1) if minutes is None else positive("minutes", minutes)
+    with using_cores(jobs), ThreadPoolExecutor(count_jobs(jobs)) as threads:
         victim = Victim(agent, {**(env_kwargs or {}), **sizes})
         whole("the number of arms or dimensions to attack", victim.width, 1, _MAX_WIDTH)
-        spaces, solvers = _chosen(victim, families)
+        names = _chosen(victim, families)
+        searched = [name for name in names if name not in victim.options.solvers]
         work = effort * min(_WORK, _BUDGET_RUNS * victim.run_size)
-        minutes = _MINUTES * max(effort, 1) if minutes is None else positive("minutes", minutes)
-        needed = _ration(victim, spaces, PLANNED in solvers, work, minutes)
-        candidates = _exact(victim, required=families is not None) if EXACT in solvers else []
-        exact = candidates[0].adversary.found["exact"] if candidates else None
+        needed = _cut_to_time(victim, any(names.values()), work, minutes)
+        solved = _exact(victim, required=families is not None) if EXACT in names else []
+        exact = solved[0].adversary.found["exact"] if solved else None
         if flag("learn", learn):
-            from bandit_agents.attacks.learning import learn_adversary
-
-            candidates.append(
-                Candidate("learned", learn_adversary(victim, effort, seed, progress), True)
-            )
-        with (
-            progress_bar("Searching", work, progress) as advance,
-            ThreadPoolExecutor(workers) as pool,
-        ):
-            search = Search(victim, seed, pool, advance)
-            ranked = (
-                search.race(evolved, work) if (evolved := search.finalists(spaces, work)) else []
-            )
-            if PLANNED in solvers and victim.horizon > 1:
-                candidates += search.plans(work, effort)
-            if candidates:  # They skip the first heats, which are short enough to lose by luck.
-                winner = [dataclasses.replace(x, total=0.0, runs=0) for x in ranked[:1]]
-                ranked = search.race(candidates + winner, work) + ranked[1:]
-        best = ranked[0]
-        affordable = work * _MEASURING / victim.run_cost(best.reads_policy)
+            learned = learn_adversary(victim, effort, seed, progress)
+            solved.append(Candidate("learned", learned, reads_policy=True))
+        with progress_bar("Searching", work, progress) as advance:
+            search = Search(victim, seed, threads, advance)
+            evolved = search.finalists(searched, work)
+            ranked = search.race(evolved, work) if evolved else []
+            if PLANNED in names and victim.horizon > 1:
+                solved += search.plans(work, effort)
+            if solved:  # They skip the first heats, which are short enough to lose by luck.
+                ranked = search.race(solved + ranked[:1], work) + ranked[1:]
+        affordable = work * _MEASURING / victim.run_cost(ranked[0].reads_policy)
         runs = runs or int(min(max(affordable, _FEWEST_RUNS), _MOST_RUNS))
-        adversary = victim.for_saving(best.adversary)
+        adversary = victim.for_saving(ranked[0].adversary)
         results = compare(
             "SavedAdversary-v0",
             {victim.label: victim.agent},
             env_kwargs={"adversary": adversary},
             runs=runs,
             seed=seed,
-            jobs=jobs,
             progress=progress,
         )
     regret, stderr = map(float, mean_and_stderr(results.runs["regret"].to_numpy()))
+    cut, game = max(victim.cuts.values()), victim.game_against(adversary).description
+    oblivious = dataclasses.replace(game, oblivious=True, reads_policy=False)
+    leaders = sorted(best_of_each_family(ranked), key=lambda one: -one.regret)
     found: dict[str, Any] = {
         "agent": victim.label,
         "regret": regret,
         "stderr": stderr,
         "runs": runs,
         "seed": seed,
-        "search_runs": math.ceil(work / victim.run_size / max(victim.rations.values())),
+        "search_runs": math.ceil(work / victim.run_size / cut),
         "wanted_runs": math.ceil(work / victim.run_size),
     }
-    leaders = {one.space: one.regret for one in reversed(ranked)}
     result = Attack(
         **found,
-        **_bounds(victim, adversary),
+        bound=regret_bound(victim.agent, game),
+        pseudo_bound=pseudo_regret_bound(victim.agent, game),
+        oblivious_bound=regret_bound(victim.agent, oblivious),
         exact=exact,
-        minutes_needed=needed if max(victim.rations.values()) > 1 else None,
-        family=best.space,
-        families=dict(sorted(leaders.items(), key=lambda pair: -pair[1])),
+        minutes_needed=needed if cut > 1 else None,
+        family=ranked[0].family,
+        families={one.family: one.regret for one in leaders},
         adversary=dataclasses.replace(adversary, found=found),
     )
     if result.starved:
@@ -184,28 +180,25 @@ def attack(
     return result
 
 
-def _chosen(victim: Victim, families: Iterable[str] | None) -> tuple[dict[str, Space], list[str]]:
-    """Return the spaces to search, and the solvers to use."""
-    spaces = victim.tactics.spaces
-    usable = [name for name, x in spaces.items() if victim.gives_policy or not x.reads_policy]
-    usable += [name for name in victim.tactics.solvers if victim.gives_policy or name != PLANNED]
-    names = usable if families is None else [families] if isinstance(families, str) else families
-    chosen = [one_of(f"family, for {victim.label},", name, usable) for name in names]
+def _chosen(victim: Victim, asked: Iterable[str] | None) -> dict[str, bool]:
+    """Return the adversary families and solvers to use, and whether each reads the policy."""
+    reads = {name: x.reads_policy for name, x in victim.options.adversary_families.items()}
+    reads |= {name: name == PLANNED for name in victim.options.solvers}
+    usable = [name for name in reads if victim.gives_policy or not reads[name]]
+    names = usable if asked is None else [asked] if isinstance(asked, str) else asked
+    chosen = [one_of(f"adversary family, for {victim.label},", name, usable) for name in names]
     if not chosen:
         raise ValueError(f"families is empty. Choices: {', '.join(usable)}")
-    return {x: spaces[x] for x in chosen if x in spaces}, [x for x in chosen if x not in spaces]
+    return {name: reads[name] for name in chosen}
 
 
-def _ration(
-    victim: Victim, spaces: Mapping[str, Space], plans: bool, work: float, minutes: float
-) -> float:
-    """Halve the victim's runs until they fit in ``minutes``. Return what all of them would take.
+def _cut_to_time(victim: Victim, is_policy_read: bool, work: float, minutes: float) -> float:
+    """Halve the victim's runs until they fit in ``minutes``. Return the minutes for all of them.
 
     Some agents are slow only when their policy is read, so the two cases are timed apart.
     """
-    reading = plans or any(space.reads_policy for space in spaces.values())
     runs, most = work / victim.run_size * (1 + _MEASURING), 0.0
-    for reads_policy in [False, True] if reading else [False]:
+    for reads_policy in [False, True] if is_policy_read else [False]:
         a_run = math.inf
         for _ in range(_TIMINGS):  # One pause, such as the garbage collector's, must not starve it.
             a_run = min(a_run, victim.seconds_a_run(reads_policy) / 60)
@@ -213,24 +206,16 @@ def _ration(
                 break
         if a_run * _FEWEST_SEARCHED_RUNS > max(minutes, _MOST_MINUTES):
             raise ValueError(f"an attack on {victim.label} would take hours: lower the horizon")
-        victim.rations[reads_policy] = 2 ** math.ceil(math.log2(max(a_run * runs / minutes, 1)))
+        victim.cuts[reads_policy] = 2 ** math.ceil(math.log2(max(a_run * runs / minutes, 1)))
         most = max(most, a_run * runs)
     return most
 
 
 def _exact(victim: Victim, required: bool) -> list[Candidate]:
-    # Refused for a game that is too large, or an agent with hidden randomness.
-    with contextlib.suppress(*[] if required else [ValueError]):
+    try:
         adversary = exact_adversary(victim.agent, victim.horizon, victim.width)
-        return [Candidate(EXACT, adversary, reads_policy=False)]
-    return []
-
-
-def _bounds(victim: Victim, adversary: Adversary) -> dict[str, Any]:
-    game = victim.rules(adversary).description
-    fixed = dataclasses.replace(game, oblivious=True, reads_policy=False)
-    return {
-        "bound": regret_bound(victim.agent, game),
-        "pseudo_bound": pseudo_regret_bound(victim.agent, game),
-        "oblivious_bound": regret_bound(victim.agent, fixed),
-    }
+    except ValueError:  # The game is too large, or the agent has hidden randomness.
+        if required:
+            raise
+        return []
+    return [Candidate(EXACT, adversary, reads_policy=False)]

@@ -4,7 +4,7 @@ import gymnasium as gym
 import pytest
 
 from bandit_agents import attack, compare
-from bandit_agents.attacks.spaces import ARMS_SPACES
+from bandit_agents.arms.attacks import ADVERSARY_FAMILIES
 from bandit_agents.theory import worst_case_regret
 from plain_agents import PlainExp3, SendingExp3, WinStay
 
@@ -19,7 +19,7 @@ def test_known_weaknesses_are_found(agent, least):
     ("agent", "horizon"), [("exp3:eta=0.5", 4), ("exp3:eta=0.5", 8), ("exp3-gain", 8)]
 )
 def test_the_families_come_near_the_exact_answer(agent, horizon):
-    result = attack(agent, horizon=horizon, families=ARMS_SPACES, effort=0.1, runs=20_000)
+    result = attack(agent, horizon=horizon, families=ADVERSARY_FAMILIES, effort=0.1, runs=20_000)
     assert result.exact is None
     assert result.regret > 0.9 * worst_case_regret(agent, horizon)
 

@@ -105,7 +105,7 @@ def test_a_population_equals_its_members_alone(agent, family, members):
     victim, seeds = Victim(agent, {"horizon": 200}), np.arange(9, dtype=np.uint64)
     together = victim.regrets(family, members, seeds)
     for settings, regrets in zip(members, together, strict=True):
-        score = play(make(family, settings, **victim.game), make_agent(agent), seed=8)
+        score = play(make(family, settings, **victim.arguments), make_agent(agent), seed=8)
         assert regrets[8] == (score.regret if family == "convex" else score.expected_regret)
 
 

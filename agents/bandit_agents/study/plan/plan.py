@@ -182,7 +182,8 @@ class _Planner:
         sizes = dict(env.settings)
         for name in sizes.keys() & _BUDGET:
             positive(name, sizes.pop(name))
-        idle = Victim(source.build().new_agent(), sizes, also=_BUDGET).for_saving()
+        victim = Victim(source.build().new_agent(), sizes, also=_BUDGET)
+        idle = victim.for_saving(victim.idle)
         source = replace(source, env=replace(env, settings={"adversary": idle}))
         check_match(match := source.build())
         return Trial(source, match, tried, attack=env.settings)
