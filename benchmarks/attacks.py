@@ -14,7 +14,7 @@ import gymnasium as gym
 import numpy as np
 
 from bandit_agents import attack, compare, train_robust
-from bandit_agents.attacks.spaces import ARMS_SPACES
+from bandit_agents.arms.attacks import ADVERSARY_FAMILIES
 from bandit_agents.theory import minimax_regret, worst_case_regret
 
 
@@ -53,7 +53,7 @@ def timings():
         value, seconds = timed(worst_case_regret, "exp3:eta=0.5", horizon)
         row(f"worst_case_regret, exp3:eta=0.5, T = {horizon}", f"{value:.6f}", f"{seconds:.2f}")
         result, seconds = timed(
-            attack, "exp3:eta=0.5", horizon=horizon, families=ARMS_SPACES, jobs=1
+            attack, "exp3:eta=0.5", horizon=horizon, families=ADVERSARY_FAMILIES, jobs=1
         )
         row("  the families alone", f"{result.regret / value:.1%} of it", f"{seconds:.2f}")
     for agent in "exp3-gain", "ucb1", "greedy":
