@@ -29,8 +29,7 @@ class VecEnvAdapter(VecEnv):
         self.env = env
         super().__init__(env.num_envs, env.single_observation_space, env.single_action_space)
         self._actions: Any = None
-        self._returns = np.zeros(env.num_envs)
-        self._steps, self._first_steps = 0, np.zeros(env.num_envs, dtype=np.int64)
+        self._returns, self._lengths = np.zeros(env.num_envs), np.zeros(env.num_envs, dtype=int)
         self._began = time.time()
 
     def reset(self) -> Any:
@@ -39,7 +38,7 @@ class VecEnvAdapter(VecEnv):
         observations, _ = self.env.reset(seed=seeds[0], options=self._options[0] or None)
         self._reset_seeds()
         self._reset_options()
-        self._returns[:], self._first_steps[:] = 0, self._steps
+        self._returns[:] = self._lengths[:] = 0
         return observations
 
     def step_async(self, actions: np.ndarray) -> None:
@@ -47,26 +46,26 @@ class VecEnvAdapter(VecEnv):
 
     def step_wait(self) -> tuple[Any, np.ndarray, np.ndarray, Infos]:
         observations, rewards, terminated, truncated, info = self.env.step(self._actions)
-        self._steps += 1
+        self._lengths += 1
         self._returns += rewards
         infos: Infos = [{} for _ in range(self.num_envs)]
         if "final_obs" in info:
-            spread(info.pop("final_info", {}), infos)
+            _add_columns(info.pop("final_info", {}), infos)
             self._end_episodes(info.pop("final_obs"), terminated, truncated, infos)
-        spread(info, infos)
+        _add_columns(info, infos)
         return observations, rewards.astype(np.float32), terminated | truncated, infos
 
     def _end_episodes(
         self, observations: np.ndarray, terminated: np.ndarray, truncated: np.ndarray, infos: Infos
     ) -> None:
         ended, seconds = np.flatnonzero(terminated | truncated), round(time.time() - self._began, 6)
-        returns, lengths = self._returns.tolist(), (self._steps - self._first_steps).tolist()
+        returns, lengths = self._returns.tolist(), self._lengths.tolist()
         cut_short = (truncated & ~terminated).tolist()
         for i in ended.tolist():
             infos[i]["terminal_observation"] = observations[i]
             infos[i]["TimeLimit.truncated"] = cut_short[i]
             infos[i]["episode"] = {"r": returns[i], "l": lengths[i], "t": seconds}
-        self._returns[ended], self._first_steps[ended] = 0, self._steps
+        self._returns[ended] = self._lengths[ended] = 0
 
     def close(self) -> None:
         self.env.close()
@@ -96,7 +95,7 @@ class VecEnvAdapter(VecEnv):
         return [wrapper_class is Monitor for _ in self._get_indices(indices)]
 
 
-def spread(columns: dict[str, Any], infos: Infos) -> None:
+def _add_columns(columns: dict[str, Any], infos: Infos) -> None:
     """Write Gymnasium's dict of masked columns into SB3's list of dicts."""
     for name, column in columns.items():
         if name[0] == "_" or not isinstance(column, np.ndarray):

@@ -1,45 +1,35 @@
 """A trained Stable-Baselines3 model as an agent."""
 
 import copy
+import functools
 import io
 import os
 import pickle
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any
+from typing import Any, cast
 
 import gymnasium as gym
 import numpy as np
+from stable_baselines3.common.base_class import BaseAlgorithm
+from stable_baselines3.common.vec_env import VecNormalize
 
 from bandit_agents.core.agent import Agent
 from bandit_agents.core.batch_agent import BatchPlayer
+from bandit_agents.core.family import family_of
 from bandit_agents.core.player import Player
-from bandit_agents.sb3.actor import Actor, load
-from bandit_agents.sb3.interface import (
-    NOTE,
-    features_of,
-    misfit,
-    normalizers,
-    note_of,
-    own_wrappers,
-    statistics_of,
-)
-from bandit_agents.sb3.observer import Normalizer, Observer, lend_statistics
-from bandit_agents.sb3.players import (
-    CategoricalModel,
-    DistributionModel,
-    Model,
-    PointModel,
-    RescaledModel,
-    WrappedPlayer,
-)
+from bandit_agents.sb3 import notes
+from bandit_agents.sb3.actor import Actor, Conversion, WrappedPlayer
+from bandit_agents.sb3.notes import features_of, misfit, note_of, own_wrappers
+from bandit_agents.sb3.observer import Normalizer, Observer
 from bandit_agents.sb3.policy import SymmetricPolicy
-from bandit_agents.sb3.scaling import unit_box
+from bandit_agents.sb3.scaling import from_unit_box, unit_box
 from bandit_envs import Description
+from bandit_envs.arrays import Matrix
 from bandit_envs.checks import flag, whole
 from bandit_envs.core.features import DISCOUNT, VERSION
 from bandit_envs.core.round import Round
-from bandit_envs.core.simplex import ROUNDING
+from bandit_envs.core.simplex import ROUNDING, read_distributions
 from bandit_envs.envs.observations import require_own_encoding
 from bandit_envs.wrappers.actions import action_wrapper
 
@@ -71,11 +61,11 @@ class SB3Agent(Agent):
         10.0
     """
 
-    model: Any = field(repr=False)
+    model: BaseAlgorithm | str | os.PathLike[str] = field(repr=False)
     deterministic: bool = False
     features: bool | None = None
     frames: int | None = None
-    normalize: Any = field(default=None, repr=False)
+    normalize: VecNormalize | str | os.PathLike[str] | bool | None = field(default=None, repr=False)
 
     compiled = False
 
@@ -84,13 +74,19 @@ class SB3Agent(Agent):
         if isinstance(self.model, str | os.PathLike):
             path = Path(self.model)
             self._file = (path if path.suffix else path.with_suffix(".zip")).read_bytes()
-            self._saved = load(self._file, str(path))
+            self._saved = notes.load(self._file, str(path))
         elif hasattr(self.model, "policy_class"):
             self._file, self._saved = b"", vars(self.model)
         else:
             raise TypeError(f"expected a Stable-Baselines3 model or its path, got {self.model!r}")
-        self._note = note_of(self._saved) | self._overrides()
-        self._normalizer, self._statistics = self._find_normalizer(), statistics_of(self._saved)
+        self._note = note_of(self._saved)
+        if self.frames is not None:
+            self._note["frames"] = whole("frames", self.frames, 1, MAX_FRAMES)
+        if self.features is not None:
+            known = self._note["features"] or {"version": VERSION, "discount": DISCOUNT}
+            self._note["features"] = known if flag("features", self.features) else None
+        self._normalizer = self._find_normalizer()
+        self._statistics = notes.statistics_of(self._saved)
         if self._saved.get("use_sde") and not self.deterministic:
             raise ValueError(
                 "this model explores by gSDE, whose noise is held for as long as its training "
@@ -102,19 +98,10 @@ class SB3Agent(Agent):
         is_discrete = isinstance(self._saved["action_space"], gym.spaces.Discrete)
         self.action_mode = "arm" if is_discrete else self._note["actions"] or "distribution"
 
-    def _overrides(self) -> dict[str, Any]:
-        overrides: dict[str, Any] = {}
-        if self.frames is not None:
-            overrides["frames"] = whole("frames", self.frames, 1, MAX_FRAMES)
-        if self.features is not None:
-            known = note_of(self._saved)["features"] or {"version": VERSION, "discount": DISCOUNT}
-            overrides["features"] = known if flag("features", self.features) else None
-        return overrides
-
     def _find_normalizer(self) -> Normalizer | None:
         if self.normalize is False:
             return None
-        found = self.normalize or self._saved.get("_vec_normalize_env")
+        found: Any = self.normalize or self._saved.get("_vec_normalize_env")
         if isinstance(found, str | os.PathLike):
             found = pickle.loads(Path(found).read_bytes())  # What VecNormalize.save wrote.
         if found is None and self._note["normalized"]:
@@ -137,41 +124,44 @@ class SB3Agent(Agent):
         return Normalizer(found.obs_rms, found.epsilon, found.clip_obs)
 
     def start(self, round: Round, env: Any = None) -> Player:
-        game, own, features = round.game, self._saved, self._note["features"]
-        space, is_wrapped = self._wrapped_space(env), self._acts_through(env)
-        if is_wrapped:
-            space = None if self._adds_features(env) else env.observation_space
-            kind = CategoricalModel if isinstance(env.action_space, gym.spaces.Discrete) else Model
-        else:
-            kind = self._model_for(game)
-        self.reads_observations = is_wrapped or space is not None
-        if space is not None:
-            steps = own["num_timesteps"] / own["n_envs"]
-            lend_statistics(normalizers(env), self._statistics, steps)
-        if space is None and features and features["version"] != VERSION:
-            raise ValueError(
-                f"the model reads version {features['version']} of HistoryFeatures, and this "
-                f"release has version {VERSION}: train it again, or install its release"
+        """``env`` is given when one run is stepped through it, and so through its wrappers."""
+        game, saved, acts_through = round.game, self._saved, self._acts_through(env)
+        # It reads either the wrappers' observations, or those that it builds from its own play.
+        is_shown = (self._was_trained_under(env) or acts_through) and not self._adds_features(env)
+        convert = np.asarray if acts_through else self._conversion(game)
+        self.reads_observations = acts_through or is_shown
+        if is_shown:
+            notes.restore_statistics(
+                env, self._statistics, saved["num_timesteps"] / saved["n_envs"]
             )
-        discount: Any = features["discount"] if features and space is None else None
-        estimates = discount is not None and features.get("estimates", False)
-        if space is None and features:
-            history = game.new_history(1, discount)
-            space = (history.with_estimates() if estimates else history).space()
-        elif space is None:
-            space = game.observation_space()
-        observer = Observer(space, round.runs, self._note, self._normalizer)
+        features = None if is_shown else self._note["features"]
+        space = env.observation_space if is_shown else _observation_space(game, features)
+        observer = Observer(space, round.runs, self._note["frames"], self._normalizer)
         if self.reads_observations or not self._plays_any_arms(game):
             self._check_observations(observer.space)
-        actor = Actor(own["policy"], own.get("exploration_rate", 0.0), self.deterministic)
-        model = kind(actor, observer, round, self._masks(env))
-        model.feature_discount, model.feature_estimates = discount, estimates
-        return (WrappedPlayer if is_wrapped else BatchPlayer)(model, round)
+        policy = saved["policy"], saved.get("exploration_rate", 0.0), self.deterministic
+        actor = Actor(*policy, round.seeds, observer, convert, self._masks(env))
+        if features:
+            actor.feature_discount = features["discount"]
+            actor.feature_estimates = features.get("estimates", False)
+        return WrappedPlayer(actor, round) if acts_through else BatchPlayer(actor, round)
 
     def attach(self, env: Any, round: Round) -> None:
         if not self._acts_through(env):
             require_own_encoding(env, type(self).__name__)
         self._player = self.start(round, env)
+
+    def _was_trained_under(self, env: Any) -> bool:
+        """Tell whether ``env`` has wrappers of the user's, the same as in training."""
+        trained, given = self._note.get("wrappers"), own_wrappers(env)
+        if trained and trained != given:
+            raise ValueError(
+                f"the model was trained under {', '.join(trained)}, which may change its "
+                "observations or actions: give compare a function that adds the same wrappers"
+            )
+        if given and trained is None and self.features is None:  # Only its space can tell.
+            return env.observation_space == self._saved["observation_space"]
+        return bool(trained)
 
     def _acts_through(self, env: Any) -> bool:
         """Tell whether ``env`` has action wrappers, and both spaces that the model knows."""
@@ -179,7 +169,7 @@ class SB3Agent(Agent):
             return False
         seen, own = env.observation_space, self._saved["observation_space"]
         is_same = seen == own and features_of(seen) == features_of(own)
-        sees = self._wrapped_space(env) is not None or is_same or self._adds_features(env)
+        sees = self._was_trained_under(env) or is_same or self._adds_features(env)
         return sees and env.action_space == self._saved["action_space"]
 
     def _adds_features(self, env: Any) -> bool:
@@ -188,28 +178,12 @@ class SB3Agent(Agent):
         is_same = note.get("features_last") and note["wrappers"] == own_wrappers(env)
         return bool(is_same and note["features"] and not features_of(env.observation_space))
 
-    def _plays_any_arms(self, game: Any) -> bool:
+    def _plays_any_arms(self, game: Description) -> bool:
         """Tell whether its weights are shared across arms, and it reads their features alone."""
         note, policy = self._note, self._saved["policy"]
         is_wrapped = note.get("wrappers") or note["frames"] > 1 or self._normalizer
         is_symmetric = isinstance(policy, SymmetricPolicy) and note["features"]
-        has_context = game.observation_space().shape != (1,)
-        return bool(is_symmetric and game.family == "arms" and not (is_wrapped or has_context))
-
-    def _wrapped_space(self, env: Any) -> Any:
-        """Return the space of ``env``, if the model was trained under its wrappers."""
-        trained, given = self._note.get("wrappers"), own_wrappers(env) if env else []
-        if given and (trained == given or (trained is None and self.features is None)):
-            if self._adds_features(env):
-                return None
-            fits = trained or env.observation_space == self._saved["observation_space"]
-            return env.observation_space if fits else None
-        if trained:
-            raise ValueError(
-                f"the model was trained under {', '.join(trained)}, which may change its "
-                "observations or actions: give compare a function that adds the same wrappers"
-            )
-        return None
+        return bool(is_symmetric and family_of(game).has_alike_arms and not is_wrapped)
 
     def _check_observations(self, rebuilt: Any) -> None:
         own = self._saved["observation_space"]
@@ -217,7 +191,9 @@ class SB3Agent(Agent):
             hint = ". If the model does not remember its wrappers, give features= or frames="
             raise misfit("observations", own, rebuilt, hint)
         # Only a game's own space may have other bounds: those of another range of losses.
-        is_known = "wrappers" in self._note or NOTE in self._saved or self.features is not None
+        is_known = (
+            "wrappers" in self._note or notes.NOTE in self._saved or self.features is not None
+        )
         is_ours = features_of(own) or hasattr(own, "bandit_loss") or self._normalizer
         if not (is_known or is_ours or own == rebuilt):
             raise ValueError(
@@ -239,36 +215,32 @@ class SB3Agent(Agent):
     def feedback(self) -> str:
         return "two-point" if len(self._saved["action_space"].shape) == 2 else "bandit"
 
-    def _model_for(self, game: Any) -> Any:
-        own, trained_on = self._saved["action_space"], self._note["actions"] or game.actions
-        if game.actions == "point":
-            return self._point_model_for(game)
-        arms, points = gym.spaces.Discrete(game.arms), unit_box((game.arms,))
-        if own == arms or self._plays_any_arms(game):
-            return CategoricalModel
-        if own == points and trained_on == game.actions == "distribution":
-            return DistributionModel
-        raise self._misfit(game, arms if game.actions == "arm" else points)
-
-    def _point_model_for(self, game: Any) -> Any:
-        own, (low, high) = self._saved["action_space"], game.domain.bounds
-        unit = unit_box((game.dim,) if game.queries == 1 else (game.queries, game.dim))
-        if own.shape != unit.shape or self._note["actions"] not in (None, "point"):
-            raise self._misfit(game, unit)
-        if own == unit:
-            reaches = max(-low.min(), high.max()) <= 1 + ROUNDING
-            return PointModel if reaches and not self._note["rescaled"] else RescaledModel
+    def _conversion(self, game: Description) -> Conversion:
+        """Return what turns the model's actions into the game's, or refuse a misfit."""
+        own, space, box = self._saved["action_space"], game.action_space(), game.bounding_box
+        trained_on = self._note["actions"] or game.actions
+        if isinstance(own, gym.spaces.Discrete):  # It gives p_t, which serves in either mode.
+            has_arms = own == gym.spaces.Discrete(game.width) or self._plays_any_arms(game)
+            fits = has_arms and "arm" in family_of(game).action_modes
+        else:
+            fits = trained_on == game.actions and (
+                own.shape == space.shape if box else own == space
+            )
+        if not fits:
+            hint = f". It plays {trained_on}s, not {game.actions}s" * (trained_on != game.actions)
+            raise misfit("actions", own, space, hint)
+        if box is None:
+            return _projected if game.actions == "distribution" else np.asarray
+        low, high = box
+        if own == unit_box(own.shape):
+            is_rescaled = self._note["rescaled"] or max(-low.min(), high.max()) > 1 + ROUNDING
+            return functools.partial(from_unit_box, game=game) if is_rescaled else np.asarray
         if np.allclose(own.low, low, ROUNDING, 0) and np.allclose(own.high, high, ROUNDING, 0):
-            return PointModel
+            return np.asarray
         raise ValueError(
             f"the model does not fit this game: its actions are in {own}, which is neither "
             f"[-1, 1] nor the domain's bounding box, from {low} to {high}"
         )
-
-    def _misfit(self, game: Description, space: gym.Space[Any]) -> ValueError:
-        trained_on = self._note["actions"] or game.actions
-        hint = f". It plays {trained_on}s, not {game.actions}s" * (trained_on != game.actions)
-        return misfit("actions", self._saved["action_space"], space, hint)
 
     def __deepcopy__(self, memo: dict[int, Any]) -> "SB3Agent":
         """Copies share the model, which play does not change."""
@@ -282,9 +254,29 @@ class SB3Agent(Agent):
         """A pickle holds the model as it is now, with no environment and no run in progress."""
         state = super().__getstate__() | {"normalize": None, "_saved": None, "_player": None}
         if not self._file:
-            self.model.save(file := io.BytesIO())
+            cast(BaseAlgorithm, self.model).save(file := io.BytesIO())
             state |= {"model": None, "_file": file.getvalue()}
         return state
 
     def __setstate__(self, state: dict[str, Any]) -> None:
-        vars(self).update(state, _saved=load(state["_file"], "the copy"))
+        vars(self).update(state, _saved=notes.load(state["_file"], "the copy"))
+
+
+def _observation_space(game: Description, features: dict[str, Any] | None) -> gym.spaces.Box:
+    if not features:
+        return game.observation_space()
+    if features["version"] != VERSION:
+        raise ValueError(
+            f"the model reads version {features['version']} of HistoryFeatures, and this "
+            f"release has version {VERSION}: train it again, or install its release"
+        )
+    history = game.new_history(1, features["discount"])
+    return (history.with_estimates() if features.get("estimates") else history).space()
+
+
+def _projected(actions: Matrix) -> Matrix:
+    """Return the p_t that the game would make of each action."""
+    p = np.empty(actions.shape[::-1])
+    if read_distributions.run(actions, True, p) >= 0:
+        raise ValueError("the model's action is not finite, or not in [-1, 1]")
+    return p.T

@@ -11,6 +11,7 @@ from stable_baselines3.common.callbacks import BaseCallback
 
 from bandit_agents.comparison.compare import compare
 from bandit_agents.core.family import family_of
+from bandit_agents.core.hints import AgentLike
 from bandit_envs.checks import MAX_RUNS, whole
 from bandit_envs.envs.single import BanditEnv
 
@@ -36,14 +37,16 @@ class RegretCallback(BaseCallback):
         True
     """
 
-    def __init__(self, baseline: Any = None, runs: int = 100) -> None:
+    def __init__(
+        self, baseline: AgentLike | Iterable[AgentLike] | None = None, runs: int = 100
+    ) -> None:
         super().__init__()
         self.baseline, self.runs = baseline, whole("runs", runs, 1, MAX_RUNS)
         self.baselines: dict[str, float] = {}
         self._episodes: collections.deque[list[float]] = collections.deque()
 
     def _on_training_start(self) -> None:
-        # Copies end together, and a shorter window would drop some of one generation.
+        # Copies end together, and a shorter window would drop some that end in the same step.
         self._episodes = collections.deque(maxlen=max(self.runs, self.training_env.num_envs))
         horizons = [game.horizon for game in self.training_env.get_attr("bandit_description")]
         # Over a range of horizons, scores are kept for the longest.
@@ -65,10 +68,9 @@ class RegretCallback(BaseCallback):
 
     def _on_step(self) -> bool:
         if self.locals["dones"].any():
-            scored = (
-                x for x in itertools.compress(self.locals["infos"], self._scored) if "regret" in x
-            )
-            self._episodes.extend([info.get(name, np.nan) for name in _SCORES] for info in scored)
+            for info in itertools.compress(self.locals["infos"], self._scored):
+                if "regret" in info:
+                    self._episodes.append([info.get(name, np.nan) for name in _SCORES])
             self._record()
         return True
 

@@ -2,12 +2,14 @@
 
 from typing import Any
 
+import gymnasium as gym
 import numpy as np
+from stable_baselines3.common.base_class import BaseAlgorithm
 from stable_baselines3.common.vec_env import VecEnv
 
 from bandit_agents.core.agent import Agent
 from bandit_agents.sb3.draws import Draws, hook, watch
-from bandit_agents.sb3.interface import check_fit, is_rescaled, remember
+from bandit_agents.sb3.notes import is_rescaled, misfit, note_of, remember, shape_of
 from bandit_agents.sb3.scaling import from_unit_box
 from bandit_envs import Description, declare, describe
 from bandit_envs.core.game import PlaysGame
@@ -17,7 +19,9 @@ from bandit_envs.wrappers import HistoryFeatures
 from bandit_envs.wrappers.actions import action_wrapper
 
 
-def connect(model: Any, env: Any = None) -> Any:
+def connect(
+    model: BaseAlgorithm | Agent, env: VecEnv | gym.Env[Any, Any] | None = None
+) -> VecEnv | gym.Env[Any, Any]:
     """Declare the model's own p_t before each step of ``env``, and return ``env``.
 
     Call it once for training, once for each environment that evaluates the model, and again after
@@ -38,15 +42,17 @@ def connect(model: Any, env: Any = None) -> Any:
     """
     if not (isinstance(model, Agent) or hasattr(model, "policy_class")):
         raise TypeError(f"connect takes a Stable-Baselines3 model, got {model!r}")
-    if env is None and (env := getattr(model, "env", None)) is None:
+    env = getattr(model, "env", None) if env is None else env
+    if env is None:
         raise ValueError("this model has no environment of its own: call connect(model, env)")
-    game, base = describe(env), env.unwrapped
+    game = describe(env)
     if isinstance(model, Agent):
         model.reset(env)
         return env
+    base: Any = env.unwrapped
     if not isinstance(base, VecEnv) and hasattr(base, "num_envs"):
         raise TypeError("SB3 cannot step Gymnasium's vector environments: use sb3.make_vec_env")
-    check_fit(model, env, game)
+    _check_fit(model, env, game)
     remember(model, actions=game.actions)
     if not game.takes_declared:
         return env
@@ -68,8 +74,20 @@ def connect(model: Any, env: Any = None) -> Any:
     return env
 
 
+def _check_fit(model: BaseAlgorithm, env: Any, game: Description) -> None:
+    """Refuse an environment that the model would misread, or that would misread the model."""
+    if shape_of(model.action_space) != shape_of(env.action_space):
+        raise misfit("actions", model.action_space, env.action_space)
+    if shape_of(model.observation_space) != shape_of(env.observation_space):
+        hint = ". A model from train needs sb3.make_vec_env(..., features=True)"
+        raise misfit("observations", model.observation_space, env.observation_space, hint)
+    rescaled, box = note_of(vars(model))["rescaled"], game.bounding_box
+    if rescaled != is_rescaled(env) and not (box and np.allclose(box, [[-1], [1]])):
+        raise ValueError(f"this model needs sb3.make_vec_env(..., rescale={rescaled})")
+
+
 class _Declarer:
-    """Takes each draw to the innermost environment, beneath any wrapper that could change it."""
+    """Declares each draw's policy to ``base``, which lies beneath any wrapper that changes it."""
 
     def __init__(self, draws: Draws, base: Any, game: Description, rescaled: bool) -> None:
         self._draws, self._base, self._game, self._rescaled = draws, base, game, rescaled
@@ -96,7 +114,7 @@ class _Declarer:
         return step(action)
 
     def check_pool(self, step_wait: Any) -> Any:
-        """In a pool of single environments, wrappers lie beneath us too."""
+        """A pool's single environments may have wrappers too, so check the arms played."""
         result = step_wait()
         if self._sent is not None:
             self._check_same([info["arm"] for info in result[-1]])

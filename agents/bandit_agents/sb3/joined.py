@@ -20,8 +20,8 @@ class JoinedVecEnv(PlaysGame, VecEnv):
         self.game = last.get_attr("game", 0)[0]
         super().__init__(len(self._places), last.observation_space, last.action_space)
 
-    def _shares(self, rows: Any) -> Any:
-        return zip(self._parts, np.split(np.asarray(rows), self._firsts[1:]), strict=True)
+    def _split(self, array: Any) -> Any:
+        return zip(self._parts, np.split(np.asarray(array), self._firsts[1:]), strict=True)
 
     def seed(self, seed: int | None = None) -> list[int | None]:
         firsts = [None if seed is None else seed + first for first in self._firsts.tolist()]
@@ -33,12 +33,12 @@ class JoinedVecEnv(PlaysGame, VecEnv):
         return np.concatenate([part.reset() for part in self._parts])
 
     def declare(self, policies: Any) -> None:
-        for part, share in self._shares(policies):
-            declare(part, share)
+        for part, rows in self._split(policies):
+            declare(part, rows)
 
     def step_async(self, actions: np.ndarray) -> None:
-        for part, share in self._shares(actions):
-            part.step_async(share)
+        for part, rows in self._split(actions):
+            part.step_async(rows)
 
     def step_wait(self) -> Any:
         *arrays, infos = zip(*(part.step_wait() for part in self._parts), strict=True)

@@ -8,7 +8,7 @@ from stable_baselines3.common.policies import ActorCriticPolicy
 from stable_baselines3.common.torch_layers import BaseFeaturesExtractor
 from torch import nn
 
-from bandit_agents.sb3.interface import features_of
+from bandit_agents.sb3.notes import features_of
 from bandit_envs.arms.features import ESTIMATES, MEAN, PER_ARM, UNCERTAINTY
 from bandit_envs.core.features import HEADER, SCALED_LOSS
 
@@ -59,11 +59,10 @@ class _ArmScorer(nn.Module):
         lags = features[:, HEADER + count * PER_ARM :].unflatten(1, (count, self.estimates))
         header = features[:, None, SCALED_LOSS:HEADER].expand(-1, arms.shape[1], -1)
         mean, uncertainty = arms[..., MEAN, None], arms[..., UNCERTAINTY, None]
-        hope = mean - 0.5 * uncertainty
-        gaps = [_GAP_SCALE * (x - x.amin(dim=1, keepdim=True)) for x in (mean, hope)]
-        return self.trunk(
-            torch.cat([2 * header - 1, 2 * arms - 1, *gaps, _GAP_SCALE * lags], dim=-1)
-        )
+        optimistic = mean - 0.5 * uncertainty
+        gaps = [_GAP_SCALE * (x - x.amin(dim=1, keepdim=True)) for x in (mean, optimistic)]
+        inputs = [2 * header - 1, 2 * arms - 1, *gaps, _GAP_SCALE * lags]
+        return self.trunk(torch.cat(inputs, dim=-1))
 
 
 class SymmetricPolicy(ActorCriticPolicy):

@@ -14,8 +14,8 @@ def unit_box(shape: Any) -> gym.spaces.Box:
 
 
 def from_unit_box(points: np.ndarray, game: Any) -> np.ndarray:
-    """Stretch [-1, 1]^d onto the bounding box of a convex game's domain."""
-    low, high = game.domain.bounds
+    """Stretch [-1, 1]^d onto the game's bounding box."""
+    low, high = game.bounding_box
     return (low + high) / 2 + points * ((high - low) / 2)
 
 
@@ -32,7 +32,7 @@ class _Scaling(VecEnvWrapper):
 
 
 class UnitActions(_Scaling):
-    """Takes points of [-1, 1]^d, which stand for the domain's bounding box."""
+    """Takes points of [-1, 1]^d, which stand for the game's bounding box."""
 
     def __init__(self, venv: VecEnv) -> None:
         super().__init__(venv, unit_box(venv.action_space.shape))

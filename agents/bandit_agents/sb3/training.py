@@ -1,47 +1,40 @@
 """`train`: from a game to a trained policy, with defaults that work."""
 
-import contextlib
 import math
 import os
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any
 
-import torch
-from stable_baselines3.common.callbacks import BaseCallback
+from gymnasium.spaces import Discrete
+from stable_baselines3.common.base_class import BaseAlgorithm
+from stable_baselines3.common.callbacks import BaseCallback, ConvertCallback
 
 from bandit_agents.comparison.progress import progress_bar
 from bandit_agents.core.curriculum import mix_of, over_horizons
+from bandit_agents.core.family import family_of
 from bandit_agents.core.games import make_env
+from bandit_agents.core.hints import EnvLike
+from bandit_agents.sb3.algorithms import ALGORITHMS
 from bandit_agents.sb3.callback import RegretCallback
 from bandit_agents.sb3.connection import connect
-from bandit_agents.sb3.interface import remember
 from bandit_agents.sb3.joined import JoinedVecEnv
-from bandit_agents.sb3.recipes import recipe_of
+from bandit_agents.sb3.notes import remember
 from bandit_agents.sb3.scaling import UnitActions, UnitRewards
 from bandit_agents.sb3.vec_env import make_vec_env
 from bandit_envs import describe
-from bandit_envs.checks import MAX_STEPS, known_arguments, whole
+from bandit_envs.checks import MAX_STEPS, known_arguments, one_of, whole
 from bandit_envs.streams import training_seed
 from bandit_envs.tables.settings import parse_settings
+from bandit_envs.threads import thread_limit
 
 MAX_WIDTH = 1000
 _HORIZONS = 8
 
 
-@contextlib.contextmanager
-def _one_thread() -> Iterator[None]:
-    """Networks this small gain nothing from threads, and a seed's result would depend on them."""
-    threads = torch.get_num_threads()
-    torch.set_num_threads(1)
-    try:
-        yield
-    finally:
-        torch.set_num_threads(threads)
-
-
-@_one_thread()
+# Networks this small gain nothing from threads, and a seed's result would depend on them.
+@thread_limit(1)
 def train(
-    env: Any,
+    env: EnvLike | Sequence[str],
     *,
     env_kwargs: Mapping[str, Any] | None = None,
     horizons: Sequence[int] | None = None,
@@ -54,7 +47,7 @@ def train(
     progress: bool = False,
     callback: BaseCallback | None = None,
     **settings: Any,
-) -> Any:
+) -> BaseAlgorithm:
     """Train a policy on `HistoryFeatures`, and return the model, for `compare` or ``save``.
 
     On a K-armed game the policy is categorical, and the adversary is given its true p_t.
@@ -81,47 +74,37 @@ def train(
     """
     name, _, typed = str(algo or "ppo").partition(":")
     algo, seed = name.lower(), whole("seed", seed, 0, 2**32 - 1)
-    recipe, settings = recipe_of(algo), parse_settings(typed) | settings
-    known_arguments(recipe.algorithm, settings)
+    algorithm = ALGORITHMS[one_of("algorithm", algo, ALGORITHMS)]
+    settings = parse_settings(typed) | settings
+    known_arguments(algorithm.model_class, settings)
     if taken := settings.keys() & {"env", "seed", "tensorboard_log"}:
         raise ValueError(f"train sets the algorithm's {min(taken)} from its own options")
-    env, kwargs = mix_of(env, env_kwargs)
+    maker, kwargs = mix_of(env, env_kwargs)
     sizes = over_horizons(kwargs, horizons, _HORIZONS)
-    game = describe(make_env(env, sizes[-1]))
-    if isinstance(env, str) and game.actions not in ("point", recipe.actions[0]):
-        sizes = [{"actions": recipe.actions[0]} | size for size in sizes]
-        game = describe(make_env(env, sizes[-1]))
-    if game.actions not in recipe.actions:
+    game = describe(make_env(maker, sizes[-1]))
+    family, mode = family_of(game), "arm" if Discrete in algorithm.spaces else "distribution"
+    if isinstance(maker, str) and mode != game.actions and mode in family.action_modes:
+        sizes = [{"actions": mode} | size for size in sizes]
+        game = describe(make_env(maker, sizes[-1]))
+    if not isinstance(game.action_space(), algorithm.spaces):
         raise ValueError(f"{algo} cannot play a game with actions={game.actions!r}: try ppo")
     whole("the number of arms or dimensions to train on", game.width, 1, MAX_WIDTH)
-    steps = recipe.steps_for(game) if steps is None else whole("steps", steps, 1, MAX_STEPS)
-    reward = reward or ("loss" if game.actions == "point" else "regret")
-    copies = math.ceil(recipe.copies_for(game, steps) / len(sizes))
+    steps = algorithm.steps_for(game) if steps is None else whole("steps", steps, 1, MAX_STEPS)
+    reward = reward or family.training_reward
+    copies = math.ceil(algorithm.copies_for(game, steps) / len(sizes))
     options: dict[str, Any] = {"features": True, "estimates": estimates, "reward": reward}
-    parts = [make_vec_env(env, copies, env_kwargs=size, **options) for size in sizes]
+    parts = [make_vec_env(maker, copies, env_kwargs=size, **options) for size in sizes]
     vec_env = JoinedVecEnv(parts) if len(parts) > 1 else parts[0]
-    if game.actions == "point":
+    if game.bounding_box:
         vec_env = UnitActions(vec_env)
-    settings = recipe.settings_for(game, steps, vec_env.num_envs) | settings
+    settings = algorithm.settings_for(game, steps, vec_env.num_envs) | settings
     settings |= {"tensorboard_log": tensorboard and os.fspath(tensorboard), "seed": seed}
-    model = recipe.algorithm(env=UnitRewards(vec_env), **{"device": "cpu"} | settings)
+    model = algorithm.model_class(env=UnitRewards(vec_env), **{"device": "cpu"} | settings)
     # SB3 gave the copies the seeds from `seed` up, which a user would then take for unseen.
     vec_env.seed(training_seed(seed))
     connect(model)
     remember(model, algo=algo, reward=reward, horizon=game.horizon)
     callbacks = [callback, RegretCallback() if tensorboard else None]
     with progress_bar("Training", steps, progress) as advance:
-        return model.learn(steps, [*filter(None, callbacks), _Progress(advance)])
-
-
-class _Progress(BaseCallback):
-    def __init__(self, advance: Callable[[int], None]) -> None:
-        super().__init__()
-        self._advance, self._shown = advance, 0
-
-    def _on_step(self) -> bool:
-        return True
-
-    def _on_rollout_end(self) -> None:
-        self._advance(self.num_timesteps - self._shown)
-        self._shown = self.num_timesteps
+        counter = ConvertCallback(lambda *_: advance(vec_env.num_envs) or True)
+        return model.learn(steps, [*filter(None, callbacks), counter])

@@ -8,17 +8,19 @@ from collections.abc import Mapping
 from typing import Any
 
 from gymnasium.vector import AutoresetMode, VectorEnv
+from numpy.typing import ArrayLike
 from stable_baselines3.common.monitor import Monitor
 from stable_baselines3.common.vec_env import DummyVecEnv, VecEnv
 
 from bandit_agents.core.games import make_env
+from bandit_agents.core.hints import EnvLike
 from bandit_agents.sb3.adapter import Infos, VecEnvAdapter
 from bandit_agents.sb3.scaling import UnitActions
 from bandit_envs import Score
 from bandit_envs.checks import MAX_RUNS, flag, one_of, whole
 from bandit_envs.core.game import PlaysGame
 from bandit_envs.envs.game_wrapper import is_plain, time_limit
-from bandit_envs.envs.interface import game_of
+from bandit_envs.envs.interface import declare, declared, game_of, score
 from bandit_envs.envs.vector import BanditVectorEnv
 from bandit_envs.streams import check_seed
 from bandit_envs.tables.loading import Table
@@ -26,7 +28,7 @@ from bandit_envs.wrappers import HistoryFeatures, RegretReward
 
 
 def make_vec_env(
-    env: Any,
+    env: EnvLike,
     n_envs: int = 1,
     *,
     seed: int | None = None,
@@ -56,16 +58,12 @@ def make_vec_env(
         (8, 33)
     """
     n_envs, kwargs = whole("n_envs", n_envs, 1, MAX_RUNS), {**(env_kwargs or {}), **kwargs}
-    wrappers: list[Any] = []
-    if flag("features", features) | flag("estimates", estimates):
-        wrappers.append(functools.partial(HistoryFeatures, estimates=estimates))
-    if one_of("reward", reward, ["loss", "regret"]) == "regret":
-        wrappers.append(RegretReward)
+    has_features = flag("features", features) | flag("estimates", estimates)
+    one_of("reward", reward, ["loss", "regret"])
 
     def wrap(inner: Any) -> Any:
-        for wrapper in wrappers:
-            inner = wrapper(inner)
-        return inner
+        inner = HistoryFeatures(inner, estimates=estimates) if has_features else inner
+        return RegretReward(inner) if reward == "regret" else inner
 
     # A function may make a different game each time, so it is called for each copy.
     singles = [make_env(env, kwargs) for _ in range(n_envs if callable(env) else 1)]
@@ -81,12 +79,12 @@ def make_vec_env(
         vec_env = DummyVecEnv([functools.partial(Monitor, wrap(one)) for one in singles])
     if seed is not None:
         vec_env.seed(check_seed(seed))
-    is_rescaled = flag("rescale", rescale) and game.description.actions == "point"
+    is_rescaled = flag("rescale", rescale) and game.description.bounding_box
     return UnitActions(vec_env) if is_rescaled else vec_env
 
 
 class _GamePickler(pickle.Pickler):
-    """Knows code and tables by their identity."""
+    """Writes a function, a class or a table as its id, which is enough to compare two games."""
 
     def persistent_id(self, value: Any) -> Any:
         return id(value) if isinstance(value, types.FunctionType | type | Table) else None
@@ -114,33 +112,27 @@ class BanditVecEnv(PlaysGame, VecEnvAdapter):
     def __init__(self, env: VectorEnv[Any, Any, Any]) -> None:
         super().__init__(env)
         self.game = game_of(env)
-        self._native: Any = env.unwrapped
         self._last_infos: Infos = [{} for _ in range(env.num_envs)]
-        self._declared: Any = None
-
-    def reset(self) -> Any:
-        self._declared = None
-        return super().reset()
 
     def step_wait(self) -> Any:
         result = super().step_wait()
-        self._last_infos, self._declared = result[-1], None
+        self._last_infos = result[-1]
         return result
 
-    def declare(self, policies: Any) -> None:
-        self._native.declare(policies)
-        self._declared = policies
+    def declare(self, policies: ArrayLike) -> None:
+        declare(self.env, policies)
 
     def score(self) -> Score:
-        return self._native.score()
+        return score(self.env)
 
     def get_attr(self, attr_name: str, indices: Any = None) -> list[Any]:
         """Also answers for what each copy would have as a single environment."""
         if attr_name == "last_info":
-            return [self._last_infos[index] for index in self._get_indices(indices)]
-        if attr_name == "bandit_policy":
-            declared = [None] * self.num_envs if self._declared is None else self._declared
-            return [declared[index] for index in self._get_indices(indices)]
-        if attr_name == "round":
-            return (self._steps - self._first_steps)[list(self._get_indices(indices))].tolist()
-        return super().get_attr(attr_name, indices)
+            values: Any = self._last_infos
+        elif attr_name == "bandit_policy":
+            values = declared(self.env)
+        elif attr_name == "round":
+            values = self._lengths.tolist()
+        else:
+            return super().get_attr(attr_name, indices)
+        return [values[index] for index in self._get_indices(indices)]

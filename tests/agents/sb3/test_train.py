@@ -21,7 +21,7 @@ from tensorboard.backend.event_processing.event_accumulator import EventAccumula
 
 from bandit_agents import compare, play
 from bandit_agents.sb3 import RegretCallback, connect, make_vec_env, train
-from bandit_agents.sb3.recipes import RECIPES
+from bandit_agents.sb3.algorithms import ALGORITHMS
 from bandit_envs.arms.features import PER_ARM
 from bandit_envs.convex import Ball
 from bandit_envs.core.features import HEADER
@@ -96,13 +96,13 @@ def test_training_does_not_meet_the_games_of_small_seeds():
     assert Losses.seen[49] != pytest.approx(play(gym.make(ID, **game), "exp3", 0).best_loss)
 
 
-@pytest.mark.parametrize("algo", RECIPES)
+@pytest.mark.parametrize("algo", ALGORITHMS)
 def test_the_file_is_an_ordinary_model_that_compare_plays(algo, cli, tmp_path):
     out = tmp_path / "policy.zip"
     _, advice, _ = cli("train", ID, *SET, "--algo", algo, "--steps", "1.2e2", "--out", out)
     assert cli(*shlex.split(advice.splitlines()[-1])[1:])[0] == 0
     assert list(tmp_path.iterdir()) == [out]
-    loaded = RECIPES[algo].algorithm.load(out)
+    loaded = ALGORITHMS[algo].model_class.load(out)
     assert loaded.bandit_envs["actions"] == ("distribution" if algo in ("sac", "td3") else "arm")
     status, table, errors = cli("compare", "AdaptiveGreedyAdversary-v0", "exp3", out, *SET)
     assert status == 0, errors

@@ -6,12 +6,13 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
+from gymnasium.spaces import Box, Discrete
 from stable_baselines3.common.noise import NormalActionNoise
 from stable_baselines3.common.utils import LinearSchedule
 
+from bandit_agents.core.family import family_of
 from bandit_agents.sb3.policy import SymmetricPolicy, UnitFree
 from bandit_envs import Description
-from bandit_envs.checks import one_of
 
 _MINIBATCHES = 8
 _FEWEST_ROLLOUTS = 20
@@ -19,23 +20,23 @@ _FEWEST_EPISODES = 4
 
 
 @dataclass(frozen=True)
-class Recipe:
-    """An algorithm, and its defaults.
+class Algorithm:
+    """One of SB3's algorithms, and our defaults for it.
 
     Attributes:
         steps: Rounds in all, for a game of ten arms or fewer.
         copies: The most environments that it steps at once.
-        actions: The action modes that it can play, best first.
+        spaces: The kinds of action space that it can play.
     """
 
     path: str
     steps: int
     copies: int
-    actions: tuple[str, ...]
+    spaces: tuple[type, ...]
     settings: dict[str, Any]
 
     @property
-    def algorithm(self) -> Any:
+    def model_class(self) -> Any:
         return pkgutil.resolve_name(self.path)
 
     def steps_for(self, game: Description) -> int:
@@ -71,18 +72,19 @@ class Recipe:
         if "n_epochs" in settings:
             rollout = settings["n_steps"] * copies
             settings["batch_size"] = rollout // (1 if rollout % _MINIBATCHES else _MINIBATCHES)
+        is_discrete = isinstance(game.action_space(), Discrete)
         if self.path.endswith("RecurrentPPO"):
             network |= {"lstm_hidden_size": 32, "net_arch": [32], "enable_critic_lstm": False}
             settings["policy"] = "MlpLstmPolicy"
-        elif game.actions == "arm" and game.family != "contexts":  # A context tells arms apart.
+        elif is_discrete and family_of(game).has_alike_arms:
             settings |= {"policy": SymmetricPolicy, "policy_kwargs": None}
-        if game.actions != "arm":
+        if not is_discrete:
             network["log_std_init"] = -1.0
             settings |= _GAUSSIAN
         return settings
 
 
-_ANY, _BOX = ("arm", "distribution", "point"), ("distribution", "point")
+_ANY = (Discrete, Box)
 # A round's reward says most about that round's arm, so advantages lean on the critic.
 _ON_POLICY = {"gamma": 0.99, "gae_lambda": 0.5, "ent_coef": 0.001}
 # A Gaussian's noise is paid for in every round, and what it finds pays back within a few.
@@ -95,15 +97,11 @@ _OFF_POLICY = {"gamma": 0.9, "batch_size": 256, "learning_rate": 2e-3, "buffer_s
 _DQN = _OFF_POLICY | {"train_freq": 1, "learning_rate": 1e-3}
 _SAC = _OFF_POLICY | {"ent_coef": "auto_0.01"}
 
-RECIPES = {
-    "ppo": Recipe("stable_baselines3:PPO", 5_000_000, 256, _ANY, _PPO),
-    "a2c": Recipe("stable_baselines3:A2C", 5_000_000, 256, _ANY, _A2C),
-    "recurrent-ppo": Recipe("sb3_contrib:RecurrentPPO", 2_000_000, 128, _ANY, _RECURRENT),
-    "dqn": Recipe("stable_baselines3:DQN", 1_000_000, 32, ("arm",), _DQN),
-    "sac": Recipe("stable_baselines3:SAC", 400_000, 32, _BOX, _SAC),
-    "td3": Recipe("stable_baselines3:TD3", 400_000, 32, _BOX, _OFF_POLICY),
+ALGORITHMS = {
+    "ppo": Algorithm("stable_baselines3:PPO", 5_000_000, 256, _ANY, _PPO),
+    "a2c": Algorithm("stable_baselines3:A2C", 5_000_000, 256, _ANY, _A2C),
+    "recurrent-ppo": Algorithm("sb3_contrib:RecurrentPPO", 2_000_000, 128, _ANY, _RECURRENT),
+    "dqn": Algorithm("stable_baselines3:DQN", 1_000_000, 32, (Discrete,), _DQN),
+    "sac": Algorithm("stable_baselines3:SAC", 400_000, 32, (Box,), _SAC),
+    "td3": Algorithm("stable_baselines3:TD3", 400_000, 32, (Box,), _OFF_POLICY),
 }
-
-
-def recipe_of(algo: str) -> Recipe:
-    return RECIPES[one_of("algorithm", algo, RECIPES)]
