@@ -69,8 +69,12 @@ def finish_draw(begun: float) -> Any:
 @inline
 def uniform(key: Any, counter: int) -> float:
     """Draw number ``counter`` of the stream ``key``, uniform on [0, 1)."""
+    return as_uniform(bits(key, counter))
+
+
+@inline
+def as_uniform(word: Any) -> float:
     # The top 53 bits, times 2**-53. AVX2 cannot convert an int64, so they are laid out as floats.
-    word = bits(key, counter)
     from_1_to_2 = np.uint64((word >> np.uint64(12)) | _ONE).view(np.float64)
     last_bit = np.int64(np.int64(word << np.uint64(52)) >> 63 & _LAST_BIT).view(np.float64)
     return from_1_to_2 - 1 + last_bit

@@ -6,6 +6,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from bandit_envs.arms.entries import pick
 from bandit_envs.arrays import Indices, Matrix, Vector, aligned
 from bandit_envs.core.round import Feedback
 from bandit_envs.kernels import Prefix, Steps, bind, kernel
@@ -40,8 +41,9 @@ def _date(t: int, rounds: Indices) -> None:
 
 @kernel
 def _record_arm_played(t: int, p: Matrix, arm: Indices, rounds: Indices, chance: Vector) -> None:
+    pick(p, arm, chance)
     for run in range(len(arm)):
-        rounds[run], chance[run] = t, p[np.uint64(arm[run]), run]
+        rounds[run] = t
 
 
 class BanditFeedback(Feedback):

@@ -53,7 +53,7 @@ class ArmsGame(Game):
         """The range of an arm's loss, before any switching cost."""
         return self.layer_range or self.sequence.loss_range
 
-    @property
+    @functools.cached_property
     def offset(self) -> float:
         """What the ledger takes off every loss."""
         return nearest_zero(self.arm_range)

@@ -1,7 +1,6 @@
 """The K-armed ledger: a run's totals, in constant memory."""
 
-import numpy as np
-
+from bandit_envs.arms.entries import pick
 from bandit_envs.arrays import Indices, Matrix, Vector
 from bandit_envs.core.layers import State
 from bandit_envs.kernels import allocate, kernel, zeros
@@ -35,8 +34,7 @@ def settle(
             mean[run] += fee * (1 - p[int(last_arm[run]), run])
     for run in range(runs):
         expected[run] += mean[run]
-    for run in range(runs):
-        loss[run] = losses[np.uint64(arm[run]), run]
+    pick(losses, arm, loss)
     if fee > 0:
         for run in range(runs):
             loss[run] += fee * ((t > 0) & (arm[run] != last_arm[run]))

@@ -75,7 +75,7 @@ class ConvexGame(Game):
         """An adversary's choices cannot be drawn again, so they are kept unless sums will do."""
         return self.sequence.schedule.width * (self.steered and not self.sequence.summed)
 
-    @property
+    @functools.cached_property
     def offset(self) -> float:
         """What the ledger takes off every cost."""
         return nearest_zero(self.description.cost_range)

@@ -115,13 +115,14 @@ class Batch(HoldsPrograms, ABC):
 
 def _overwrite(old: dict[Any, Any], new: dict[Any, Any]) -> None:
     for name, value in new.items():
-        if type(value) is not np.ndarray:
-            if type(value) is dict:
-                _overwrite(old[name], value)
-            else:
-                old[name] = value
-        elif old[name] is not value:
-            old[name][...] = value
+        if (held := old[name]) is value:
+            continue
+        if type(value) is np.ndarray:
+            held[...] = value
+        elif type(value) is dict:
+            _overwrite(held, value)
+        else:
+            old[name] = value
 
 
 def final_scores(batch: Batch) -> Scores:

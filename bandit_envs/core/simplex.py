@@ -4,7 +4,7 @@ import numpy as np
 
 from bandit_envs.arrays import Grid, Indices, Keys, Matrix, Vector
 from bandit_envs.kernels import inline, kernel
-from bandit_envs.streams import uniform
+from bandit_envs.streams import as_uniform, begin_draws, finish_draw
 
 ROUNDING = 1e-6
 """How far outside its space an action may lie and still count as inside."""
@@ -61,10 +61,12 @@ def read_distributions(given: Grid, project: bool, p: Matrix) -> int:
 def draw(draw_keys: Keys, t: int, p: Matrix, spare: Vector, arm: Indices) -> None:
     """Draw each run's arm for round t. Rounding never selects an arm of no weight."""
     arms, runs = p.shape
+    begin_draws(draw_keys, t, spare)
     for run in range(runs):
-        spare[run], arm[run] = uniform(draw_keys[run], t), 0
-    left, passed = spare[0], 0
-    for i in range(arms):
+        spare[run] = as_uniform(finish_draw(spare[run])) - p[0, run]
+        arm[run] = spare[run] >= 0
+    left, passed = spare[0], arm[0]
+    for i in range(1, arms - 1):
         for run in range(runs):
             if runs > 1:  # One run keeps its sums in registers, which is four times sooner.
                 left, passed = spare[run], arm[run]
@@ -73,9 +75,9 @@ def draw(draw_keys: Keys, t: int, p: Matrix, spare: Vector, arm: Indices) -> Non
             spare[run], arm[run] = left, passed
     overruns = 0
     for run in range(runs):
-        overruns += arm[run] == arms
+        overruns += spare[run] >= p[arms - 1, run]
     for run in range(runs if overruns else 0):
-        while arm[run] == arms or (arm[run] > 0 and not p[arm[run], run] > 0):
+        while arm[run] > 0 and not p[arm[run], run] > 0:
             arm[run] -= 1
 
 

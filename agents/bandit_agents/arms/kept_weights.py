@@ -8,7 +8,8 @@ from typing import Any
 
 import numpy as np
 
-from bandit_agents.arms.weights import add_up, loss_estimate, mix, place
+from bandit_agents.arms.weights import add_up, is_in_step, loss_estimate, mix
+from bandit_envs.arms.entries import entry, set_entry
 from bandit_envs.arms.feedback import Seen
 from bandit_envs.arrays import Matrix, Vector
 from bandit_envs.elementary import exp
@@ -31,15 +32,27 @@ def reweigh(
     eta: float, estimates: Matrix, weights: Matrix, base: Vector, seen: Seen, spare: Vector
 ) -> None:
     """Add ``spare[record]`` to the estimate of each arm seen, and bring its weight in step."""
-    # Three loops, so that the middle one runs in SIMD.
+    if len(estimates) == 2 and is_in_step(seen):
+        _reweigh(True, eta, estimates, weights, base, seen, spare)
+    else:
+        _reweigh(False, eta, estimates, weights, base, seen, spare)
+
+
+@inline
+def _reweigh(
+    in_simd: bool, eta: float, estimates: Matrix, weights: Matrix, base: Vector, seen: Seen,
+    spare: Vector,
+) -> None:  # fmt: skip
+    # Three loops, so that the middle one always runs in SIMD.
     for i in range(len(seen.run)):
-        arm, run = place(seen, i)
-        estimates[arm, run] = estimate = estimates[arm, run] + spare[i]
+        run = np.uint64(i if in_simd else seen.run[i])
+        estimate = entry(estimates, seen.arm[i], run, in_simd) + spare[i]
+        set_entry(estimates, seen.arm[i], run, in_simd, estimate)
         spare[i] = base[run] - estimate
     for i in range(len(seen.run)):
         spare[i] = _weight(eta, spare[i])
     for i in range(len(seen.run)):
-        weights[place(seen, i)] = spare[i]
+        set_entry(weights, seen.arm[i], np.uint64(i if in_simd else seen.run[i]), in_simd, spare[i])
 
 
 @inline
