@@ -10,20 +10,18 @@ from matplotlib.collections import PolyCollection
 from matplotlib.figure import Figure
 
 from bandit_agents.comparison.plots import (
-    BAND,
     LITERAL,
     Styles,
     add_legend,
     agent_styles,
-    draw_band,
+    draw_curves,
     dress,
     legend_names,
     outlying,
     panels,
     set_scales,
 )
-from bandit_agents.comparison.statistics import GAME
-from bandit_agents.comparison.sweeps import without_setting
+from bandit_agents.comparison.statistics import GAME, split
 from bandit_agents.comparison.text import game_name, printable, quantity, shortened
 
 _QUANTILES, _BOX = (0, 0.05, 0.25, 0.5, 0.75, 0.95, 1), 0.275
@@ -40,7 +38,7 @@ def plot_spread(
     height = max(2.0, 1.0 + (0.3 + 0.08 * lines) * games["agent"].nunique().max())
     figure, all_axes = panels(len(games), ax, height)
     for axes, (game, own) in zip(all_axes, games, strict=True):
-        finals = {agent: x.to_numpy() for agent, x in own.groupby("agent", sort=False)[y]}
+        finals = {agent: x[y] for agent, x in split(own[["agent", y]], "agent").items()}
         finals = dict(sorted(finals.items(), key=lambda pair: pair[1].mean()))
         scale = _draw_spread(axes, finals, styles)
         axes.set_yticks(range(len(finals)), [names[x] for x in finals], fontsize="small", **LITERAL)
@@ -68,7 +66,7 @@ def _draw_spread(axes: Axes, finals: dict[str, np.ndarray], styles: Styles) -> s
         linear = 10 ** np.ceil(np.log10(means.abs().median()))
         if means.max() > 2 * linear:
             axes.set_xscale("symlog", linthresh=linear, linscale=1.5)
-            axes.xaxis.set_major_formatter("{x:,g}")
+            axes.xaxis.set_major_formatter("{x:,.10g}")
             return f", logarithmic beyond {linear:,g}"
     return ""
 
@@ -89,17 +87,15 @@ def plot_growth(
     figure, all_axes = panels(len(envs), ax)
     for axes, (env, game) in zip(all_axes, envs, strict=True):
         set_scales(axes, log_x, log_y)
-        entries = []
-        for agent, own in game.groupby("agent", sort=False):
-            own = own.sort_values("horizon")
-            line, note = draw_band(axes, own["horizon"], own[BAND], **_DOTS, **styles[agent])
+        curves = []
+        for agent, own in split(game, "agent").items():
             exponent = exponents.get((env, agent), np.nan)
             slope = "" if np.isnan(exponent) else f", slope {exponent:.2f}"
             slope += " (the game changes)" * bool(slope and notes[env, agent])
-            entries.append((line, names[agent] + slope + note))
+            curves.append((names[agent] + slope, own["horizon"], own, _DOTS | styles[agent]))
+        add_legend(axes, draw_curves(axes, curves))
         _mark_values(axes, game["horizon"], "{:,}")
         dress(axes, printable(env), "horizon", f"mean final {quantity(y, game)}")
-        add_legend(axes, entries)
     return figure
 
 
@@ -112,6 +108,9 @@ def plot_sweep(
     ax: Any = None,
 ) -> Figure:
     """Draw mean regret against a swept setting. An agent that lacks it is a level line."""
+    # It loads Numba, which the processes that draw a report do without.
+    from bandit_agents.comparison.sweeps import without_setting
+
     if not (is_swept := summary[x].notna()).any():
         raise ValueError(f"{x} has no value but None, so nothing can be drawn against it")
     summary = summary.assign(
@@ -133,28 +132,18 @@ def plot_sweep(
         else:
             set_scales(axes, False, log_y)
             places = places.map({value: place for place, value in enumerate(values)}).astype(float)
-            texts = shortened([printable(str(value)) for value in values], 20)
-            axes.set_xticks(
-                range(len(values)), [texts[printable(str(x))] for x in values], **LITERAL
-            )
-        entries = []
-        for agent, own in rows[places.notna()].groupby("agent", sort=False):
-            at = places[own.index].sort_values()
-            line, note = draw_band(axes, at, own[BAND].loc[at.index], **_DOTS, **styles[agent])
-            entries.append((line, names[agent] + note))
-        for _, row in rows[places.isna()].iterrows():
+            short = shortened(texts := [printable(str(value)) for value in values], 20)
+            axes.set_xticks(range(len(texts)), [short[text] for text in texts], **LITERAL)
+        swept = split(rows.assign(place=places).dropna(subset="place"), "agent")
+        curves = [(names[a], own["place"], own, _DOTS | styles[a]) for a, own in swept.items()]
+        for row in rows[places.isna()].to_dict("records"):
             style = styles[row["agent"]] | {"linestyle": "dashed"}
-            line, note = draw_band(axes, [places.min(), places.max()], [row[BAND]] * 2, **style)
-            entries.append((line, f"{names[row['agent']]}{note}"))
+            curves.append((names[row["agent"]], [places.min(), places.max()], row, style))
+        add_legend(axes, draw_curves(axes, curves))
         if is_number:
             _mark_values(axes, values, "{:,.3g}" if values.abs().max() < 1000 else "{:,.0f}")
-        dress(
-            axes,
-            game_name(*game),
-            printable(x),
-            f"mean final {quantity(y, rows)}, with its 95% band",
-        )
-        add_legend(axes, entries)
+        ylabel = f"mean final {quantity(y, rows)}, with its 95% band"
+        dress(axes, game_name(*game), printable(x), ylabel)
     return figure
 
 

@@ -8,19 +8,22 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-from matplotlib import colormaps
+from matplotlib import colormaps, rcParams
 from matplotlib.axes import Axes
+from matplotlib.collections import PolyCollection
 from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
-from matplotlib.ticker import LogFormatter, MaxNLocator, StrMethodFormatter
+from matplotlib.ticker import LogFormatter, MaxNLocator
 from matplotlib.transforms import offset_copy
 
-from bandit_agents.comparison.statistics import GAME
+from bandit_agents.comparison.statistics import GAME, Columns, split
 from bandit_agents.comparison.tally import curve_columns
 from bandit_agents.comparison.text import game_name, marked, quantity, shortened
 from bandit_envs.checks import whole
 
 Styles = dict[str, dict[str, Any]]
+Entries = list[tuple[Any, ...]]
+"""A legend's entries: each a line and its label."""
 
 LITERAL: dict[str, Any] = {"parse_math": False, "usetex": False}
 """Text properties under which ``$x_$`` is drawn as typed."""
@@ -28,12 +31,11 @@ LITERAL: dict[str, Any] = {"parse_math": False, "usetex": False}
 BAND = ["regret", "low", "high"]
 
 _DASHES = ("solid", "dashed", "dashdot", "dotted")
-_BOUND: dict[str, Any] = {"marker": "<", "linestyle": "none", "clip_on": False}
+_BOUND: dict[str, Any] = {"marker": "<", "linestyle": "none", "clip_on": False, "zorder": 3}
 # A bound further above the curves than this share of their height is given in the legend alone.
 _BOUND_REACH = 0.5
 _OUTLYING, _MOST_PANELS = 5, 100
-WIDTH = 5.6
-_PLOT_HEIGHT, _LEGEND_ROW = 3.6, 0.19
+WIDTH, PLOT_HEIGHT, _LEGEND_ROW = 5.6, 3.6, 0.19
 
 
 class Picture(Figure):
@@ -53,7 +55,7 @@ def agent_styles(agents: Iterable[str]) -> Styles:
     }
 
 
-def panels(count: int, ax: Any = None, height: float = _PLOT_HEIGHT) -> tuple[Figure, list[Axes]]:
+def panels(count: int, ax: Any = None, height: float = PLOT_HEIGHT) -> tuple[Figure, list[Axes]]:
     """Return a new figure and its axes, or else the user's ``ax``: one axes, or one a panel."""
     if ax is not None:
         given = list(np.ravel(ax))
@@ -76,12 +78,9 @@ def outlying(finals: "pd.Series[float]") -> "pd.Series[bool]":
 
 
 def dress(axes: Axes, title: str, xlabel: str, ylabel: str = "", width: int = 55) -> None:
-    axes.set_title(
-        textwrap.fill(shortened([title], 105)[title], width),
-        loc="left",
-        fontsize="medium",
-        **LITERAL,
-    )
+    """Give a panel its title, its labels and a grid. ``width`` counts the title's characters."""
+    title = textwrap.fill(shortened([title], 105)[title], width)
+    axes.set_title(title, loc="left", fontsize="medium", **LITERAL)
     axes.set_xlabel(xlabel, **LITERAL)
     axes.set_ylabel(textwrap.fill(ylabel, 38))
     axes.spines[["top", "right"]].set_visible(False)
@@ -89,27 +88,26 @@ def dress(axes: Axes, title: str, xlabel: str, ylabel: str = "", width: int = 55
     axes.set_axisbelow(True)
 
 
-def add_legend(axes: Any, entries: list[tuple[Any, str]]) -> None:
-    """Put a legend under a panel, and make the figure as much taller as it needs.
+def literal_legend(axes: Axes, entries: Entries, **place: Any) -> None:
+    """Make a legend whose labels are drawn as typed."""
+    legend = axes.legend([x for x, _ in entries], ["x"] * len(entries), fontsize="small", **place)
+    # Set afterwards, since Matplotlib drops a label that starts with an underscore.
+    for text, (_, label) in zip(legend.get_texts(), entries, strict=True):
+        text.set(text=label, **LITERAL)
 
-    In a user's own figure it goes within the panel.
-    """
-    handles, labels = zip(*entries, strict=True)
-    figure, columns = axes.get_figure(), 2 if np.median(list(map(len, labels))) <= 32 else 1
-    wrapped = [textwrap.fill(label, 66 // columns, break_on_hyphens=False) for label in labels]
-    place: dict[str, Any] = {}
-    if is_ours := isinstance(figure, Picture):
-        corner = offset_copy(axes.transAxes, figure, x=-0.4, y=-0.5)
+
+def add_legend(axes: Any, entries: Entries) -> None:
+    """Put a legend under a panel, in a figure made taller for it. In a user's, it goes within."""
+    columns, place = 2 if np.median([len(label) for _, label in entries]) <= 32 else 1, {}
+    entries = [(x, textwrap.fill(y, 66 // columns, break_on_hyphens=False)) for x, y in entries]
+    if isinstance(figure := axes.get_figure(), Picture):
+        lines = math.ceil(sum(label.count("\n") + 1 for _, label in entries) / columns)
+        needed = axes.get_gridspec().nrows * (PLOT_HEIGHT + _LEGEND_ROW * lines)
+        figure.set_figheight(max(figure.get_figheight(), needed))
+        corner = offset_copy(axes.transAxes, figure, x=-0.4, y=-0.05 * rcParams["font.size"])
         place = {"loc": "upper left", "bbox_to_anchor": (0, 0), "bbox_transform": corner}
         place |= {"ncols": columns, "frameon": False, "borderaxespad": 0}
-    legend = axes.legend(handles, ["x"] * len(labels), fontsize="small", **place)
-    # Set afterwards, since Matplotlib drops a label that starts with an underscore.
-    for text, label in zip(legend.get_texts(), wrapped, strict=True):
-        text.set(text=label, **LITERAL)
-    if is_ours:
-        lines = math.ceil(sum(label.count("\n") + 1 for label in wrapped) / columns)
-        needed = axes.get_gridspec().nrows * (_PLOT_HEIGHT + _LEGEND_ROW * lines)
-        figure.set_figheight(max(figure.get_figheight(), needed))
+    literal_legend(axes, entries, **place)
 
 
 def legend_names(table: pd.DataFrame) -> dict[str, str]:
@@ -119,20 +117,26 @@ def legend_names(table: pd.DataFrame) -> dict[str, str]:
     return {row["agent"]: marked(row | {"agent": short[row["agent"]]}) for row in firsts}
 
 
-def draw_band(axes: Axes, x: Any, band: Any, **style: Any) -> tuple[Line2D, str]:
-    """Draw the columns mean, low and high. Return the line, and a note on what is missing."""
-    mean, low, high = np.asarray(band, dtype=np.float64).T
-    note = ", not known" if np.isnan(mean).all() else ""
-    if axes.get_yscale() == "log":
-        if (is_hidden := mean <= 0).any():
-            note = (
-                ", not shown: never above 0" if is_hidden.all() else ", left out where not above 0"
-            )
-        # A band that reaches below 0 runs off the foot of the panel.
-        mean, low = (np.where(is_hidden, np.nan, values) for values in (mean, low))
-    (line,) = axes.plot(x, mean, **style)
-    axes.fill_between(x, low, high, color=line.get_color(), alpha=0.18, linewidth=0)
-    return line, note
+def draw_curves(axes: Axes, curves: list[tuple[str, Any, Columns, dict[str, Any]]]) -> Entries:
+    """Draw each ``(label, x, columns of BAND, style)``. The label of a line with gaps says why."""
+    # One artist draws all bands, since Matplotlib's time goes by the artist.
+    entries, outlines, colours = Entries(), [], []
+    for label, places, own, style in curves:
+        points = np.array(np.broadcast_arrays(places, *(own[name] for name in BAND)), dtype=float)
+        x, mean, low, high = points[:, np.argsort(places)]
+        note = ", not known" if np.isnan(mean).all() else ""
+        if axes.get_yscale() == "log" and (hidden := mean <= 0).any():
+            note = ", not shown: never above 0" if hidden.all() else ", left out where not above 0"
+            # A band that reaches below 0 runs off the foot of the panel.
+            mean, low = (np.where(hidden, np.nan, values) for values in (mean, low))
+        entries.append((*axes.plot(x, mean, **style), label + note))
+        lower, upper = np.column_stack([x, low]), np.column_stack([x, high])
+        for part in np.ma.clump_unmasked(np.ma.masked_invalid(low + high)):
+            outlines.append(np.vstack([lower[part], upper[part][::-1]]))
+            colours.append(style["color"])
+    axes.add_collection(PolyCollection(outlines, facecolors=colours, alpha=0.18, linewidths=0))
+    axes.autoscale_view()
+    return entries
 
 
 def set_scales(axes: Axes, log_x: bool, log_y: bool) -> None:
@@ -141,18 +145,18 @@ def set_scales(axes: Axes, log_x: bool, log_y: bool) -> None:
     if log_y:
         axes.set_ylim(1, 10, auto=True)  # With nothing positive to draw, it would find none.
         axes.set_yscale("log")
-        axes.yaxis.set_major_formatter("{x:,g}")
+        axes.yaxis.set_major_formatter("{x:,.10g}")
         axes.yaxis.set_minor_formatter(LogFormatter())
 
 
-def count_rounds(axes: Axes, last: int) -> None:
+def count_rounds(axes: Axes, last: int, ticks: int = 5) -> None:
     """Make the x axis one of rounds."""
     if axes.get_xscale() == "log":
         axes.set_xlim(right=last)
         return
     axes.set_xlim(0, last)
-    axes.xaxis.set_major_locator(MaxNLocator(5, integer=True))
-    axes.xaxis.set_major_formatter(StrMethodFormatter("{x:,.0f}"))
+    axes.xaxis.set_major_locator(MaxNLocator(ticks, integer=True))
+    axes.xaxis.set_major_formatter("{x:,.0f}")
 
 
 def plot_curves(
@@ -178,36 +182,33 @@ def plot_curves(
         set_scales(axes, is_geometric if log_x is None else log_x, log_y)
         bound = game["bound"] if y == "regret" else np.nan
         drawn = game.assign(regret=game[mean], low=game[low], high=game[high], bound=bound)
-        _draw_curves(axes, drawn, styles)
-        dress(
-            axes, game_name(env, horizon), "round", f"mean {quantity(y, game)}, with its 95% band"
-        )
+        _draw_over_time(axes, drawn, styles)
+        ylabel = f"mean {quantity(y, game)}, with its 95% band"
+        dress(axes, game_name(env, horizon), "round", ylabel)
         count_rounds(axes, horizon)
     return figure
 
 
-def _draw_curves(axes: Axes, game: pd.DataFrame, styles: Styles) -> None:
-    agents, names = game.groupby("agent", sort=False), legend_names(game)
-    finals = agents["regret"].last().sort_values(ascending=False, kind="stable")
+def _draw_over_time(axes: Axes, game: pd.DataFrame, styles: Styles) -> None:
+    agents, names = split(game, "agent"), legend_names(game)
+    finals = game.groupby("agent", sort=False)["regret"].last()
     is_cut = outlying(finals) & (axes.get_yscale() == "linear")
-    shown = game[~game["agent"].map(is_cut)][BAND]
+    shown = game.loc[~game["agent"].map(is_cut), BAND]
     bottom, top = min(0, shown.min(axis=None)), max(0, shown.max(axis=None))
     reach = top + _BOUND_REACH * (top - bottom)
     # Every curve starts from 0 at round 0, which a logarithmic axis cannot show.
-    first = int("log" in (axes.get_xscale(), axes.get_yscale()))
-    entries = []
-    for agent in finals.index:
-        own = agents.get_group(agent)
-        style, last = styles[agent], own.iloc[-1]
-        points = np.pad(own[["round", *BAND]].to_numpy(float), [(1 - first, 0), (0, 0)])
-        line, note = draw_band(axes, points[:, 0], points[:, 1:], label=agent, **style)
-        label = names[agent] + note
-        label += f", ends at {_rounded(last['regret'])}" if is_cut[agent] else ""
-        label += f", bound {_rounded(last['bound'])}" if np.isfinite(last["bound"]) else ""
-        if last["bound"] <= reach:
-            axes.plot(last["round"], last["bound"], color=style["color"], **_BOUND)
-            top = max(top, last["bound"])
-        entries.append((line, label))
+    start = [] if "log" in (axes.get_xscale(), axes.get_yscale()) else [0]
+    curves = []
+    for agent in finals.sort_values(ascending=False, kind="stable").index:
+        own = {name: np.append(start, agents[agent][name]) for name in ["round", "bound", *BAND]}
+        label, style = names[agent], styles[agent]
+        label += f", ends at {_rounded(own['regret'][-1])}" if is_cut[agent] else ""
+        label += f", bound {_rounded(bound)}" if np.isfinite(bound := own["bound"][-1]) else ""
+        curves.append((label, own["round"], own, style | {"label": agent}))
+        if bound <= reach:
+            axes.plot(own["round"][-1], bound, color=style["color"], **_BOUND)
+            top = max(top, bound)
+    entries = draw_curves(axes, curves)
     if is_cut.any():
         axes.set_ylim(bottom - 0.03 * (top - bottom), top + 0.08 * (top - bottom))
     if (game["bound"] <= reach).any():

@@ -11,10 +11,13 @@ from bandit_agents.comparison.statistics import (
     CONFIDENCE,
     GAME,
     MATCH,
+    TRAINING_SEED,
     Estimate,
+    by_training_seed,
     crossed,
     estimate,
     interquartile_mean,
+    split,
 )
 
 
@@ -36,12 +39,12 @@ def scaled(table: pd.DataFrame, about: Mapping[str, Any]) -> pd.DataFrame:
     return table.assign(**{x: table[x] / scale for x in ("regret", "low", "high") if x in table})
 
 
-def rank_agents(summary: pd.DataFrame, seeds: pd.DataFrame | None = None) -> pd.DataFrame:
-    """Return a row for each agent; `Results.leaderboard` lists the columns.
-
-    Both tables are `scaled`. ``seeds`` is `Results.training_seeds`, for the interquartile mean.
-    """
-    summary = summary.assign(game=summary.groupby(GAME, sort=False).ngroup())
+def rank_agents(
+    summary: pd.DataFrame, runs: pd.DataFrame, about: Mapping[str, Any]
+) -> pd.DataFrame:
+    """Return a row for each agent; `Results.leaderboard` lists the columns."""
+    seeds = scaled(by_training_seed(runs), about) if TRAINING_SEED in runs else None
+    summary = scaled(summary, about).assign(game=summary.groupby(GAME, sort=False).ngroup())
     played = {agent: frozenset(own["game"]) for agent, own in summary.groupby("agent", sort=False)}
     boards: list[pd.DataFrame] = []
     # A worst case over fewer games would flatter an agent.
@@ -83,7 +86,7 @@ def compare_pairs(runs: pd.DataFrame) -> pd.DataFrame:
     """Return a row for each game and pair of agents; `Results.paired` lists the columns."""
     rows = []
     for (env, horizon), game in runs.groupby(GAME, sort=False):
-        agents = sorted(game.groupby("agent", sort=False), key=lambda x: x[1]["regret"].mean())
+        agents = sorted(split(game, "agent").items(), key=lambda x: x[1]["regret"].mean())
         for (agent, own), (other, theirs) in itertools.combinations(agents, 2):
             tables = crossed([own, theirs])
             rows.append((env, horizon, agent, other, tables[0].shape[1], *estimate(*tables)))

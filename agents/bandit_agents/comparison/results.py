@@ -11,15 +11,8 @@ import pandas as pd
 
 from bandit_agents.comparison.facts import growth_notes
 from bandit_agents.comparison.pieces import Piece
-from bandit_agents.comparison.rankings import compare_pairs, rank_agents, scaled
-from bandit_agents.comparison.statistics import (
-    GAME,
-    MATCH,
-    TRAINING_SEED,
-    by_training_seed,
-    fit_growth,
-    summarize,
-)
+from bandit_agents.comparison.rankings import compare_pairs, rank_agents
+from bandit_agents.comparison.statistics import GAME, MATCH, by_training_seed, fit_growth, summarize
 from bandit_agents.comparison.sweeps import OWN_COLUMNS
 from bandit_agents.comparison.tables import KEY, game_table, growth_table
 from bandit_agents.comparison.tally import tabulate
@@ -109,8 +102,7 @@ class Results:
         agent played fewer ``games``, a further ``group`` ranks all agents on just those.
         With methods, ``iqm`` is the interquartile mean over all games and training seeds.
         """
-        seeds = scaled(self.training_seeds(), self.about) if TRAINING_SEED in self.runs else None
-        return rank_agents(scaled(self.summary(), self.about), seeds)
+        return rank_agents(self.summary(), self.runs, self.about)
 
     def training_seeds(self) -> pd.DataFrame:
         """Return a row for each game, agent and ``training_seed``, with its mean ``regret``."""

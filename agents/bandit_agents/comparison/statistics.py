@@ -1,6 +1,7 @@
 """Intervals, paired differences and growth rates, from a table of runs."""
 
 import functools
+import itertools
 from collections.abc import Iterable
 from typing import Any, NamedTuple
 
@@ -14,6 +15,20 @@ TRAINING_SEED = "training_seed"
 CONFIDENCE = 0.95
 _RESAMPLES, _RESAMPLED_PARTS = 1000, 20
 _RUNS_RESAMPLED = 20_000
+
+Columns = dict[str, Any]
+"""Some rows of a table, as an array for each column."""
+
+
+def split(table: pd.DataFrame | Columns, key: str) -> dict[Any, Columns]:
+    """Group rows by a column, in order of appearance. Small DataFrames would be far slower."""
+    codes, labels = pd.factorize(table[key])
+    order, ends = np.argsort(codes, kind="stable"), [0, *np.bincount(codes).cumsum()]
+    columns = {str(name): getattr(x, "values", x)[order] for name, x in table.items()}
+    return {
+        label: {name: x[start:end] for name, x in columns.items()}
+        for label, (start, end) in zip(labels, itertools.pairwise(ends), strict=True)
+    }
 
 
 def half_width(stderr: Any, runs: Any, confidence: float = CONFIDENCE) -> Any:
@@ -90,21 +105,18 @@ def estimate(values: np.ndarray, less: np.ndarray | None = None) -> Estimate:
     return Estimate(mean, np.sqrt(variance), freedom, skew)
 
 
-def crossed(matches: Iterable[pd.DataFrame], column: str = "regret") -> list[np.ndarray]:
+def crossed(matches: Iterable[Columns], column: str = "regret") -> list[np.ndarray]:
     """Return each match's ``[training seed, run]``, over the runs that all of them played."""
-    seeds = [
-        [seed for _, seed in own.groupby(TRAINING_SEED, sort=False)] if is_method(own) else [own]
-        for own in matches
-    ]
-    played = [seed["run"].to_numpy() for own in seeds for seed in own]
+    seeds = [split(own, TRAINING_SEED).values() if _is_method(own) else [own] for own in matches]
+    played = [seed["run"] for own in seeds for seed in own]
     if all(np.array_equal(played[0], runs) for runs in played[1:]):
-        return [np.array([seed[column].to_numpy() for seed in own]) for own in seeds]
+        return [np.array([seed[column] for seed in own]) for own in seeds]
     common = functools.reduce(np.intersect1d, played)
-    return [np.array([x.set_index("run")[column][common] for x in own]) for own in seeds]
+    return [np.array([pd.Series(x[column], x["run"])[common] for x in own]) for own in seeds]
 
 
-def is_method(own: pd.DataFrame) -> bool:
-    return TRAINING_SEED in own and not pd.isna(own[TRAINING_SEED].iloc[0])
+def _is_method(own: Columns) -> bool:
+    return TRAINING_SEED in own and not pd.isna(own[TRAINING_SEED][0])
 
 
 def interquartile_mean(values: np.ndarray) -> float:
@@ -118,28 +130,24 @@ def summarize(runs: pd.DataFrame, swept: Iterable[str] = ()) -> pd.DataFrame:
     others = [name for name in runs.columns if name.endswith("_regret")]
     rows, has_methods = [], TRAINING_SEED in runs
     for (env, horizon), game in runs.groupby(GAME, sort=False, observed=True):
-        agents = dict(iter(game.groupby("agent", sort=False, observed=True)))
-        best = min(agents.values(), key=_standing)
+        agents = split(game, "agent")
+        best = min(agents.values(), key=standing)
         for agent, own in agents.items():
             (regret,) = crossed([own])
             mean, by_seed = estimate(regret), regret.mean(axis=1)
             gap = estimate(0 * regret) if own is best else estimate(*crossed([own, best]))
             rows.append(
                 {"env": env, "horizon": horizon, "agent": agent}
-                | {name: own[name].iloc[0] for name in swept}
+                | {name: own[name][0] for name in swept}
                 | {"runs": regret.shape[1]}
                 | ({"training_seeds": len(regret)} if has_methods else {})
-                | {
-                    x: own[x].iloc[0]
-                    for x in ("feedback", "policy", "comparator", "attack")
-                    if x in own
-                }
+                | {x: own[x][0] for x in ("feedback", "policy", "comparator", "attack") if x in own}
                 | ({"rounds": own["rounds"].mean()} if "rounds" in own else {})
                 | {"regret": mean.mean, "stderr": mean.stderr}
                 | dict(zip(("low", "high"), mean.interval(), strict=True))
                 | ({"iqm": interquartile_mean(by_seed)} if has_methods else {})
                 | {"median": np.median(regret), "p95": np.quantile(regret, 0.95)}
-                | {name: own[name].to_numpy().mean() for name in [*others, "loss"]}
+                | {name: own[name].mean() for name in [*others, "loss"]}
                 | {"vs_best": gap.mean}
                 | dict(zip(("vs_best_low", "vs_best_high"), gap.interval(), strict=True))
             )
@@ -154,33 +162,31 @@ def by_training_seed(runs: pd.DataFrame) -> pd.DataFrame:
     return seeds.agg(lambda values: values.to_numpy().mean()).reset_index()
 
 
-def _standing(own: pd.DataFrame) -> tuple[bool, float]:
-    """An agent with more feedback plays an easier game, and comes after the others."""
-    mean = own["regret"].to_numpy().mean()
-    is_helped = "feedback" in own and own["feedback"].iloc[0] != "bandit"
-    return is_helped, np.inf if np.isnan(mean) else mean
+def standing(own: Columns) -> tuple[bool, float]:
+    """Order agents by mean regret. One with more feedback has an easier game, and comes last."""
+    mean, feedback = float(np.mean(own["regret"])), np.ravel(own.get("feedback", "bandit"))[0]
+    return feedback != "bandit", np.inf if np.isnan(mean) else mean
 
 
 def fit_growth(runs: pd.DataFrame, column: str = "regret") -> pd.DataFrame:
     """Fit ``mean = c * horizon ** exponent`` for each game and agent, with a bootstrap interval."""
-    rows = []
+    rows, runs = [], runs.filter([*MATCH, "run", "rounds", TRAINING_SEED, column])
     for (env, agent), own in runs.groupby(["env", "agent"], sort=False, observed=True):
-        played = own.groupby("horizon")["rounds" if "rounds" in own else "horizon"].mean()
-        if played.nunique() > 1:
+        matches = [match for _, match in sorted(split(own, "horizon").items())]
+        played = np.array([x["rounds" if "rounds" in x else "horizon"].mean() for x in matches])
+        if np.ptp(played):
             # A run has one seed at every horizon, so runs are resampled whole.
-            tables = crossed((x for _, x in own.groupby("horizon")), column)
+            tables = crossed(matches, column)
             if len(set(map(len, tables))) > 1:
                 continue  # In an unfinished study, some training seeds lack a horizon.
             values = np.stack(tables, axis=-1)
             values = values[:, ~np.isnan(values).any(axis=(0, 2))]
             exponent, low, high = (
-                growth_exponent(played.to_numpy(), values[0])
+                growth_exponent(played, values[0])
                 if len(values) == 1
-                else _method_exponent(played.to_numpy(), values)
+                else _method_exponent(played, values)
             )
-            rows.append(
-                {"env": env, "agent": agent, "exponent": exponent, "low": low, "high": high}
-            )
+            rows.append((env, agent, exponent, low, high))
     return pd.DataFrame(rows, columns=["env", "agent", "exponent", "low", "high"])
 
 

@@ -1,10 +1,11 @@
 """Results as tables of text, the same in the terminal, the page and LaTeX."""
 
 import math
+import operator
 
 import pandas as pd
 
-from bandit_agents.comparison.statistics import MATCH
+from bandit_agents.comparison.statistics import MATCH, standing
 from bandit_agents.comparison.text import decimals_for, marked, number, regret_name
 
 NAME_COLUMNS = ("env", "agent", "other", "worst game", "chosen", "note")
@@ -14,32 +15,18 @@ KEY = "± is a 95% interval. vs best is the difference from the best agent, seed
 
 def game_table(game: pd.DataFrame) -> pd.DataFrame:
     """Write one game's rows of `Results.summary`."""
-    decimals = decimals_for(game[["regret", "p95"]].abs().max(axis=None))
+    decimals, regret = decimals_for(game[["regret", "p95"]].abs().max(axis=None)), regret_name(game)
     others = [x for x in game.columns if x.endswith("_regret") and game[x].notna().any()]
     iqm = ["iqm"] * bool("iqm" in game and game["training_seeds"].max() > 1)
-    best = (
-        game.assign(helped=game["feedback"] != "bandit").sort_values(["helped", "regret"]).index[0]
-    )
+    plain = [*iqm, "median", "p95", *others, "loss", *["rounds"] * ("rounds" in game)]
+    rows = game.to_dict("records")
+    best = min(rows, key=standing)
+    gap = operator.itemgetter("vs_best_high", "vs_best_low")
     return pd.DataFrame(
-        {"agent": marked(row)}
-        | {regret_name(game): number(row["regret"], decimals, row["high"], row["low"])}
-        | {
-            name.removesuffix("_regret").replace("_", " "): number(row[name], decimals)
-            for name in [
-                *iqm,
-                "median",
-                "p95",
-                *others,
-                "loss",
-                *game.columns.intersection(["rounds"]),
-            ]
-        }
-        | {
-            "vs best": "best"
-            if i == best
-            else number(row["vs_best"], decimals, row["vs_best_high"], row["vs_best_low"])
-        }
-        for i, row in game.iterrows()
+        {"agent": marked(row), regret: number(row["regret"], decimals, row["high"], row["low"])}
+        | {x.removesuffix("_regret").replace("_", " "): number(row[x], decimals) for x in plain}
+        | {"vs best": "best" if row is best else number(row["vs_best"], decimals, *gap(row))}
+        for row in rows
     )
 
 

@@ -8,16 +8,21 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 
-from bandit_agents.comparison.plots import LITERAL, WIDTH, Picture, count_rounds, dress, panels
+from bandit_agents.comparison.plots import (
+    WIDTH,
+    Entries,
+    Picture,
+    count_rounds,
+    dress,
+    literal_legend,
+    panels,
+)
 from bandit_agents.comparison.text import printable, shortened
 from bandit_envs.files import write_figure
 
 _MOST_LINES = 10
 _MOST_ROWS = 20_000
 _ARM_AXES = {"p": "probability p_t", "action": "loss set"}
-
-Entries = list[tuple[Any, ...]]
-"""A legend's entries: each a line and its label."""
 
 
 def plot_trace(run: pd.DataFrame, path: Any = None, *, ax: Any = None) -> Figure:
@@ -50,22 +55,11 @@ def plot_trace(run: pd.DataFrame, path: Any = None, *, ax: Any = None) -> Figure
         draw = _draw_contexts
     entries = draw(top, _thinned(run))
     mixed = f", game {run.attrs['game']}" if "game" in run.attrs else ""
-    dress(
-        top,
-        printable(run.attrs.get("title", "")) + mixed,
-        top.get_xlabel(),
-        top.get_ylabel(),
-        width=62,
-    )
+    title = printable(run.attrs.get("title", "")) + mixed
+    dress(top, title, top.get_xlabel(), top.get_ylabel(), width=62)
     if entries:
-        beside = (
-            {"loc": "upper left", "bbox_to_anchor": (1, 1), "frameon": False} if ax is None else {}
-        )
-        legend = top.legend(
-            [x for x, _ in entries], ["x"] * len(entries), fontsize="small", **beside
-        )
-        for text, (_, label) in zip(legend.get_texts(), entries, strict=True):
-            text.set(text=label, **LITERAL)
+        beside = {"loc": "upper left", "bbox_to_anchor": (1, 1), "frameon": False}
+        literal_legend(top, entries, **(beside if ax is None else {}))
     if path is not None:
         write_figure(path, figure)
     return figure

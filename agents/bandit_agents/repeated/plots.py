@@ -8,9 +8,8 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
-from matplotlib.ticker import MaxNLocator, StrMethodFormatter
 
-from bandit_agents.comparison.plots import LITERAL
+from bandit_agents.comparison.plots import LITERAL, count_rounds
 from bandit_agents.comparison.text import game_name, marked, printable
 from bandit_agents.repeated.results import Path, Tournament
 
@@ -77,7 +76,6 @@ def _over_time(axes: Axes, path: Path, names: tuple[str, ...]) -> None:
     if not is_segment:
         axes.legend(fontsize="x-small", ncols=2, framealpha=0.7)
     axes.set(xlabel="round", ylabel=f"share of {names[0] if is_segment else 'each arm'}")
-    axes.set(xlim=(0, path.rounds[-1]), ylim=(-0.03, 1.03))
-    axes.xaxis.set_major_locator(MaxNLocator(3, integer=True))
-    axes.xaxis.set_major_formatter(StrMethodFormatter("{x:,.0f}"))
+    axes.set_ylim(-0.03, 1.03)
+    count_rounds(axes, path.rounds[-1], ticks=3)
     axes.spines[["top", "right"]].set_visible(False)

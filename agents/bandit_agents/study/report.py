@@ -6,12 +6,13 @@ from pathlib import Path
 from typing import Any
 
 import jinja2
+import joblib
 import pandas as pd
 
 from bandit_agents.comparison import tables
 from bandit_agents.comparison.figures import plot_growth, plot_spread
 from bandit_agents.comparison.plots import agent_styles, plot_curves
-from bandit_agents.comparison.rankings import scale_name, scaled
+from bandit_agents.comparison.rankings import rank_agents, scale_name, scaled
 from bandit_agents.comparison.results import Results
 from bandit_agents.comparison.runner import count_jobs
 from bandit_agents.comparison.statistics import CONFIDENCE, GAME, MATCH
@@ -21,7 +22,7 @@ from bandit_agents.study.page.exhibits import Exhibits, file_names
 from bandit_agents.study.page.overview import overview_table, plot_tradeoff
 from bandit_envs.files import write_bytes
 
-_PAIRS_SHOWN = 300
+_PAIRS_SHOWN, _GAMES_WORTH_A_PROCESS = 300, 5
 
 
 def write_report(
@@ -39,16 +40,18 @@ def write_report(
         >>> write_report("results", exports=False).name
         'report.html'
     """
-    folder, workers = Path(folder).expanduser(), count_jobs(jobs)
-    exhibits = Exhibits(folder / EXPORTS if exports else None)
-    contents = _Report(Results.load(folder), exhibits).contents()
+    folder, cores = Path(folder).expanduser(), joblib.effective_n_jobs(count_jobs(jobs))
+    results = Results.load(folder)
+    workers = min(cores - 1, results.curves.groupby(GAME).ngroups // _GAMES_WORTH_A_PROCESS)
+    with Exhibits(folder / EXPORTS if exports else None, workers) as exhibits:
+        contents = _Report(results, exhibits).contents() | {"images": exhibits.finish()}
     pages = jinja2.Environment(
         loader=jinja2.PackageLoader("bandit_agents.study", "page"),
         autoescape=True,
         trim_blocks=True,
         undefined=jinja2.StrictUndefined,
     )
-    page = pages.get_template("report.html.jinja").render(contents, images=exhibits.images(workers))
+    page = pages.get_template("report.html.jinja").render(contents)
     write_bytes(folder / REPORT, page.encode())
     return folder / REPORT
 
@@ -57,7 +60,7 @@ class _Report:
     def __init__(self, results: Results, exhibits: Exhibits) -> None:
         self._results, self._exhibits = results, exhibits
         self._summary, self._pairs = results.summary(), results.paired()
-        self._leaderboard = results.leaderboard()
+        self._leaderboard = rank_agents(self._summary, results.runs, results.about)
         self._styles = agent_styles(self._summary["agent"])
         self._names = file_names(self._summary["env"].unique())
 

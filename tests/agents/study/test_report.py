@@ -4,17 +4,20 @@ import html
 import io
 import re
 import shutil
+from concurrent.futures import Future
 
 import matplotlib
 import numpy as np
 import pandas as pd
 import pytest
-from matplotlib.figure import Figure
+from matplotlib.font_manager import FontProperties
+from matplotlib.image import imread
 
 from bandit_agents import Results, compare, run_study, write_report
-from bandit_agents.study.page import exhibits
+from bandit_agents.study import report
+from bandit_agents.study.page import recording
 from bandit_agents.study.page.exhibits import file_names
-from bandit_agents.study.page.fonts import small_font
+from bandit_agents.study.page.fonts import SmallFont
 from bandit_agents.study.page.latex import escape
 
 NAMES = ["<script>window.ran=1</script>", "=1+1", "$x_$", "50%", "../a", "_a"]
@@ -60,10 +63,9 @@ def test_the_page_in_a_browser(page, width):
 
 
 def test_names_stay_text_in_every_figure(page):
-    images = re.findall(r'base64,([^"]+)"', page.read_text("utf-8"))
+    images = svgs(page.read_text("utf-8"))
     assert len(images) == 6
-    for place, image in enumerate(images):
-        svg = base64.b64decode(html.unescape(image)).decode()
+    for place, svg in enumerate(images):
         shown = html.unescape("".join(re.findall(r"<text[^>]*>([^<]*)</text>", svg)))
         assert "<script" not in svg
         assert all(name in shown for name in [*NAMES, *[GAME] * (place > 0)])
@@ -126,20 +128,50 @@ def test_a_loose_bound_or_a_lost_agent_does_not_flatten_the_curves():
     assert np.array_equal(drawn[1:], results.curves.query("agent == 'a2'")["regret"])
 
 
+def svgs(page):
+    return [base64.b64decode(x).decode() for x in re.findall(r'base64,([^"]+)"', page)]
+
+
 def test_other_processes_draw_the_same_files_in_the_users_style(tmp_path, monkeypatch):
-    monkeypatch.setattr(exhibits, "_FIGURES_WORTH_A_PROCESS", 1)
+    monkeypatch.setattr(report, "_GAMES_WORTH_A_PROCESS", 1)
     compare("StochasticBandit-v0", "exp3", env_kwargs={"horizon": 20}, runs=3).save(tmp_path)
+
+    def files(jobs):
+        write_report(tmp_path, jobs=jobs)
+        return {path.name: path.read_bytes() for path in tmp_path.rglob("*.*")}
+
     with matplotlib.rc_context({"axes.facecolor": "#123456"}):
-        one, two = (write_report(tmp_path, jobs=x).read_text("utf-8") for x in (1, 2))
-    assert one == two
-    assert b"#123456" in base64.b64decode(re.findall(r'base64,([^"]+)"', two)[0])
+        alone = files(jobs=1)
+        monkeypatch.setattr(Future, "cancel", lambda self: False)  # Leaves all to the worker.
+        assert files(jobs=2) == alone
+    assert all("#123456" in svg for svg in svgs(alone["report.html"].decode()))
+    assert all(b"/FontFile2" in alone[name] for name in alone if name.endswith(".pdf"))
 
 
-def test_the_small_font_takes_only_the_texts_that_it_can_set():
-    figure = Figure()
-    texts = [figure.text(0, 0, x) for x in ("exp3, \N{MINUS SIGN}1", "\N{GREEK SMALL LETTER ETA}")]
-    texts.append(figure.text(0, 0, "exp3", weight="bold"))
-    with small_font() as font:
-        font.use_in(figure)
-        figure.savefig(io.BytesIO(), format="pdf")  # It would warn of a missing glyph.
-    assert [bool(x.get_fontproperties().get_file()) for x in texts] == [True, False, False]
+@pytest.mark.parametrize(
+    "style", [{}, {"font.size": 18}, {"ytick.labelright": True, "xtick.labeltop": True}]
+)
+@pytest.mark.parametrize("plot", [Results.plot, Results.plot_spread])
+def test_a_recording_is_matplotlibs_own_drawing_with_nothing_cut_off(plot, style):
+    agents = {"W" * 60: "exp3", "b": "uniform", "c": "ucb1"}
+    results = compare("StochasticBandit-v0", agents, env_kwargs={"horizon": 50}, runs=5)
+
+    def grey(png):
+        return imread(io.BytesIO(png))[..., :3].mean(axis=-1)
+
+    with matplotlib.rc_context(style | {"text.hinting": "none", "path.snap": False}):
+        recorded = recording.Recording(plot(results))
+        ours = grey(recorded.save(format="png", dpi=72))
+        (figure := plot(results)).set(layout_engine=None, dpi=72)
+        recording._fit_to_width(figure.axes[0], figure)
+        page = recorded.page.transformed(figure.dpi_scale_trans.inverted())
+        figure.savefig(direct := io.BytesIO(), format="png", dpi=72, bbox_inches=page)
+    assert (abs(ours - grey(direct.getvalue())) > 0.3).mean() < 0.01 * (ours < 0.7).mean()
+    assert ours[[0, -1]].min() == ours[:, [0, -1]].min() == 1
+
+
+def test_the_small_font_takes_only_the_texts_that_it_can_set(tmp_path):
+    small, plain = SmallFont(tmp_path), FontProperties()
+    assert small("exp3, \N{MINUS SIGN}1", plain).get_file() and not plain.get_file()
+    assert not small("\N{GREEK SMALL LETTER ETA}", plain).get_file()
+    assert not small("exp3", FontProperties(weight="bold")).get_file()

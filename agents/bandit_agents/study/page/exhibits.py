@@ -3,30 +3,34 @@
 import base64
 import contextlib
 import functools
+import gc
 import hashlib
-import io
+import os
 import re
+import tempfile
 from collections import Counter
 from collections.abc import Callable, Iterable
-from dataclasses import dataclass, field
+from concurrent.futures import Future
 from pathlib import Path
 from typing import Any
 
-import joblib
-import matplotlib
 import pandas as pd
+from joblib.externals.loky import ProcessPoolExecutor
+from matplotlib import rc_context, rcParams
 from matplotlib.figure import Figure
-from matplotlib.layout_engine import TightLayoutEngine
+from matplotlib.font_manager import fontManager
 
-from bandit_agents.comparison.runner import in_processes
+from bandit_agents.comparison.processes import follow_parent
 from bandit_agents.comparison.text import to_csv
-from bandit_agents.study.page.fonts import SmallFont, small_font
+from bandit_agents.study.page.fonts import SmallFont
 from bandit_agents.study.page.latex import to_latex
+from bandit_agents.study.page.recording import Recording
 from bandit_envs.files import write_bytes
 
-_FIGURES_WORTH_A_PROCESS = 8
 # The browser sets the text, in any script. Publishers refuse PDFs with Type 3 fonts.
-_FILES = {"svg.fonttype": "none", "svg.hashsalt": "", "pdf.fonttype": 42}
+_FILES: Any = {"svg.fonttype": "none", "svg.hashsalt": "", "pdf.fonttype": 42}
+# A recording lays itself out.
+_FILES |= {"savefig.bbox": None, "figure.autolayout": False, "figure.constrained_layout.use": False}
 
 
 def file_names(labels: Iterable[str]) -> dict[str, str]:
@@ -41,58 +45,64 @@ def file_names(labels: Iterable[str]) -> dict[str, str]:
     }
 
 
-@dataclass
-class Exhibits:
-    """``folder`` takes the files; with ``None``, none are written."""
+class Exhibits(contextlib.ExitStack):
+    """A context in which ``workers`` other processes draw figures as soon as they are noted.
 
-    folder: Path | None
-    _plots: dict[str, Callable[[], Figure]] = field(default_factory=dict, init=False)
+    ``folder`` takes the files; with ``None``, none are written.
+    """
+
+    def __init__(self, folder: Path | None, workers: int) -> None:
+        super().__init__()
+        self._folder, self._pool = folder, None
+        self._figures, self._tables = dict[str, Any](), dict[str, Any]()
+        scratch = self.enter_context(tempfile.TemporaryDirectory(ignore_cleanup_errors=True))
+        self._font = SmallFont(scratch) if folder else None
+        self.enter_context(rc_context(_FILES))
+        if workers:
+            style = {key: rcParams[key] for key in rcParams if key != "backend"}
+            start = functools.partial(_start_worker, os.getpid(), style, fontManager.ttflist)
+            self._pool = self.enter_context(ProcessPoolExecutor(workers, initializer=start))
+            self._pool.submit(int)  # The first task starts the processes.
 
     def figure(self, name: str, plot: Callable[..., Figure], *data: Any) -> str:
-        """Note a figure to draw, and return the name under which `images` will give it."""
-        self._plots[name] = functools.partial(plot, *data)
+        """Note a figure to draw, and return the name under which `finish` will give it."""
+        draw = functools.partial(_draw, self._font, plot, *data)
+        future = self._pool.submit(draw) if self._pool else Future()
+        self._figures[name] = draw, future
+        self.callback(future.cancel)
         return name
 
-    def images(self, workers: int) -> dict[str, str]:
-        """Draw the figures, and return each as the address of an image."""
-        # Other processes must draw in the user's style too.
-        style = {key: matplotlib.rcParams[key] for key in matplotlib.rcParams if key != "backend"}
-        workers, images = min(workers, len(self._plots) // _FIGURES_WORTH_A_PROCESS), {}
-        with small_font() if self.folder else contextlib.nullcontext() as font:
-            draw = functools.partial(_draw, style=style, with_pdf=bool(self.folder), font=font)
-            drawn = (
-                in_processes(workers)(map(joblib.delayed(draw), self._plots.values()))
-                if workers > 1
-                else map(draw, self._plots.values())
-            )
-            for name, (svg, pdf) in zip(self._plots, drawn, strict=True):
-                if self.folder:
-                    write_bytes(self.folder / f"{name}.pdf", pdf)
-                images[name] = "data:image/svg+xml;base64," + base64.b64encode(svg).decode()
-        return images
-
     def table(self, name: str, text: pd.DataFrame) -> pd.DataFrame:
-        if self.folder:
-            write_bytes(self.folder / f"{name}.tex", to_latex(text).encode())
+        self._tables[f"{name}.tex"] = to_latex, text
         return text
 
     def numbers(self, name: str, table: pd.DataFrame) -> None:
-        if self.folder:
-            write_bytes(self.folder / f"{name}.csv", to_csv(table).encode())
+        self._tables[f"{name}.csv"] = to_csv, table
+
+    def finish(self) -> dict[str, str]:
+        """Draw what no worker has begun, write the files, and return each image's address."""
+        drawn = {name: draw() for name, (draw, future) in self._figures.items() if future.cancel()}
+        if self._folder:
+            for name, (to_text, table) in self._tables.items():
+                write_bytes(self._folder / name, to_text(table).encode())
+        images = {}
+        for name, (_, future) in self._figures.items():
+            svg, pdf = drawn.get(name) or future.result()
+            if self._folder:
+                write_bytes(self._folder / f"{name}.pdf", pdf)
+            images[name] = "data:image/svg+xml;base64," + base64.b64encode(svg).decode()
+        return images
 
 
-def _draw(
-    plot: Callable[[], Figure], style: Any, with_pdf: bool, font: SmallFont | None
-) -> tuple[bytes, bytes]:
-    svg, pdf = io.BytesIO(), io.BytesIO()
-    with matplotlib.rc_context(style | _FILES):
-        figure = plot()
-        # A figure that keeps a layout engine is measured and drawn once more for every file.
-        figure.set_layout_engine(None)
-        TightLayoutEngine(pad=0.4).execute(figure)
-        figure.savefig(svg, format="svg", metadata={"Date": None})
-        if font:
-            font.use_in(figure)
-        if with_pdf:
-            figure.savefig(pdf, format="pdf", metadata={"CreationDate": None})
-    return svg.getvalue(), pdf.getvalue()
+def _start_worker(parent: int, style: Any, fonts: Any) -> None:
+    follow_parent(parent)
+    rcParams.update(style)
+    fontManager.ttflist = fonts  # With any that the user has added.
+    gc.freeze()  # What the imports made never dies, and need not be searched for garbage.
+
+
+def _draw(font: SmallFont | None, plot: Callable[..., Figure], *data: Any) -> tuple[bytes, bytes]:
+    """Return a figure as SVG and, given a font for it, as PDF."""
+    recording = Recording(plot(*data))
+    svg = recording.save(format="svg", metadata={"Date": None})
+    return svg, recording.save(font, format="pdf", metadata={"CreationDate": None}) if font else b""

@@ -1,6 +1,7 @@
 """Tables for LaTeX, with the booktabs package."""
 
 import re
+from collections.abc import Iterable
 
 import pandas as pd
 
@@ -21,14 +22,14 @@ def escape(text: str) -> str:
 
 
 def to_latex(table: pd.DataFrame) -> str:
-    def line(cells: tuple[str, ...]) -> str:
+    sides = "".join("l" if name in NAME_COLUMNS else "r" for name in table.columns)
+
+    def line(cells: Iterable[str]) -> str:
         typeset = [
-            escape(cell) if name in NAME_COLUMNS else re.sub(r"-(?=\d)", "$-$", escape(cell))
-            for name, cell in zip(table.columns, cells, strict=True)
+            escape(cell) if side == "l" else re.sub(r"-(?=\d)", "$-$", escape(cell))
+            for side, cell in zip(sides, cells, strict=True)
         ]
         return " & ".join(typeset) + r" \\"
 
-    sides = "".join("l" if name in NAME_COLUMNS else "r" for name in table.columns)
-    head = [rf"\begin{{tabular}}{{{sides}}}", r"\toprule", line(tuple(table.columns)), r"\midrule"]
-    body = map(line, table.itertuples(index=False))
-    return "\n".join([*head, *body, r"\bottomrule", r"\end{tabular}", ""])
+    head = [rf"\begin{{tabular}}{{{sides}}}", r"\toprule", line(table.columns), r"\midrule"]
+    return "\n".join([*head, *map(line, table.to_numpy()), r"\bottomrule", r"\end{tabular}", ""])

@@ -12,13 +12,10 @@ from bandit_agents.comparison.text import decimals_for, marked, number
 
 def overview_table(scaled: pd.DataFrame, board: pd.DataFrame) -> pd.DataFrame:
     """Write a row an agent, in the leaderboard's order, and a numbered column a game."""
-    decimals, games = (
-        decimals_for(3 * scaled["regret"].abs().median()),
-        scaled.groupby(GAME, sort=False),
-    )
+    decimals = decimals_for(3 * scaled["regret"].abs().median())
     decimals -= decimals > 2
     cells = scaled.assign(
-        game=games.ngroup() + 1,
+        game=scaled.groupby(GAME, sort=False).ngroup() + 1,
         text=[
             number(row["regret"], decimals) + "*" * (row.get("attack") == "starved")
             for row in scaled.to_dict("records")
