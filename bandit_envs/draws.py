@@ -16,8 +16,8 @@ from bandit_envs.elementary import (
     multiply_add,
     polynomial,
 )
-from bandit_envs.kernels import guarded, inline, kernel
-from bandit_envs.streams import begin_draws, bits, finish_draw, uniform
+from bandit_envs.kernels import Kernel, guarded, inline, kernel
+from bandit_envs.streams import begin_draws, bits, fill_uniform_rows, finish_draw
 
 NORMAL_LIMIT = 6.77
 """No Gaussian draw is larger: its radius has 32 bits. The tails so cut have mass 1.3e-11."""
@@ -153,12 +153,10 @@ def unit_vectors(keys: Keys, t: int, dim: int, level: bool = False) -> Matrix:
 
 
 @kernel
-def _fill_rows(gaussian: bool, keys: Keys, first: int, draws: Matrix) -> None:
+def _fill_normal(keys: Keys, first: int, draws: Matrix) -> None:
     for i in range(len(draws)):
-        for run in range(len(keys) if gaussian else 0):
+        for run in range(len(keys)):
             draws[i, run] = normal_pair(keys[run], first + i)[0]
-        for run in range(0 if gaussian else len(keys)):
-            draws[i, run] = uniform(keys[run], first + i)
 
 
 class BatchGenerator:
@@ -172,11 +170,11 @@ class BatchGenerator:
 
     def random(self, *shape: int) -> Matrix:
         """Return ``[runs, *shape]``, uniform on [0, 1)."""
-        return self._draw(False, shape)
+        return self._draw(fill_uniform_rows, shape)
 
     def normal(self, *shape: int) -> Matrix:
         """Return ``[runs, *shape]``, standard Gaussian."""
-        return self._draw(True, shape)
+        return self._draw(_fill_normal, shape)
 
     def __getattr__(self, name: str) -> Any:
         raise AttributeError(
@@ -184,10 +182,10 @@ class BatchGenerator:
             "those, as scipy.stats.beta.ppf(rng.random(k), a, b) does"
         )
 
-    def _draw(self, gaussian: bool, shape: tuple[int, ...]) -> Matrix:
+    def _draw(self, fill: Kernel, shape: tuple[int, ...]) -> Matrix:
         most = MAX_STATE_CELLS // len(self.keys)
         sizes = [whole("the count of draws for each run", size, 0, most) for size in shape]
         draws = np.empty((math.prod(sizes), len(self.keys)))
-        _fill_rows.run(gaussian, self.keys, self.drawn, draws)
+        fill.run(self.keys, self.drawn, draws)
         self.drawn += len(draws)
         return draws.T.reshape(len(self.keys), *sizes)

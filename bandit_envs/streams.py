@@ -94,10 +94,10 @@ def _derive(seeds: Keys, name: int, keys: Keys) -> None:
 
 
 @kernel
-def _fill_uniform(keys: Keys, draws: Matrix) -> None:
-    for counter in range(len(draws)):
+def fill_uniform_rows(keys: Keys, first: int, draws: Matrix) -> None:
+    for i in range(len(draws)):
         for run in range(len(keys)):
-            draws[counter, run] = uniform(keys[run], counter)
+            draws[i, run] = uniform(keys[run], first + i)
 
 
 @functools.lru_cache
@@ -115,7 +115,7 @@ def stream_keys(seeds: Keys, name: str) -> Keys:
 def uniforms(keys: Keys, count: int) -> Matrix:
     """Return the first ``count`` draws of each stream, as ``[draw, run]``."""
     draws = np.empty((count, len(keys)))
-    _fill_uniform.run(keys, draws)
+    fill_uniform_rows.run(keys, 0, draws)
     return draws
 
 

@@ -120,11 +120,8 @@ class _ArmsHooks(Hooks, Layer):
         return state
 
     def choosing(self, state: State, shown: Values) -> Steps:
-        adversary, p, losses = (
-            self.adversary,
-            shown["p"].T[self._shown],
-            shown["losses"].T[self._shown],
-        )
+        adversary = self.adversary
+        p, losses = shown["p"].T[self._shown], shown["losses"].T[self._shown]
         name = f"{type(adversary).__name__}.choose_losses"
         takes_context = "context" in inspect.signature(adversary.choose_losses).parameters
         observations = shown.get("observations", lambda: np.empty((shown["p"].shape[1], 1)))
@@ -161,7 +158,7 @@ def _note_draws(state: State) -> None:
 
 
 class CompiledAdversary(AdaptiveAdversary):
-    """An adversary whose rule is a `Layer` of kernels, set by `adopt`.
+    """An adversary that is a `Layer` of kernels, set by `adopt`.
 
     The game runs those kernels directly. In a subclass that overrides a method of
     `AdaptiveAdversary`, the inherited methods run them on a batch of one.
@@ -182,10 +179,10 @@ class CompiledAdversary(AdaptiveAdversary):
 
     reads_policy = False
 
-    def adopt(self, rule: Layer) -> None:
-        rule.loss_range = self.loss_range
-        self.reads_policy = self.reads_policy or rule.reads_policy
-        self.single_run = SingleRunLayer(rule)
+    def adopt(self, layer: Layer) -> None:
+        layer.loss_range = self.loss_range
+        self.reads_policy = self.reads_policy or layer.reads_policy
+        self.single_run = SingleRunLayer(layer)
 
     def as_layer(self) -> Layer:
         hooked = overrides(self, CompiledAdversary, "start", "choose_losses", "observe")

@@ -50,9 +50,9 @@ class ThresholdAdversary(CompiledAdversary):
             threshold = min(0.5, 3 / math.sqrt(game.horizon))
         self._threshold = real("threshold", threshold, 0, 1)
         low, high = self.loss_range
-        rule = Layer(choose_by_threshold, low=low, high=high, threshold=self._threshold)
-        rule.threshold = self._threshold
-        self.adopt(rule)
+        layer = Layer(choose_by_threshold, low=low, high=high, threshold=self._threshold)
+        layer.threshold = self._threshold
+        self.adopt(layer)
 
     @property
     def threshold(self) -> float:

@@ -26,7 +26,7 @@ class ArmsDescription(Description):
         delay: Set under `DelayedFeedback`. If any loss is late, ``feedback`` is ``"delayed"``.
     """
 
-    family, played = "arms", "arm"
+    family, played, policy_is_distribution = "arms", "arm", True
 
     arms: int
     arm_names: tuple[str, ...] | None = None

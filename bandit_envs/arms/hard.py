@@ -39,7 +39,7 @@ class HiddenArm(LossSequence):
         return state["gaps"]
 
 
-class LowerBound(HiddenArm):
+class FairCoins(HiddenArm):
     """Mean loss 1/2, but 1/2 - gap on the hidden arm."""
 
     fill_kernel = fill_fixed_bernoulli

@@ -1,7 +1,7 @@
 """The ids of the known hard instances. All are oblivious, with losses in [0, 1]."""
 
 from bandit_envs.arms.game import ArmsGame
-from bandit_envs.arms.hard import Constrained, LowerBound, Switching
+from bandit_envs.arms.hard import Constrained, FairCoins, Switching
 from bandit_envs.arms.ids import ARMS, HORIZON, Env
 from bandit_envs.arms.random_walk import RandomWalk
 from bandit_envs.checks import MAX_LOSS, real
@@ -28,7 +28,7 @@ def lower_bound_bandit(
         gap: By default min(1, sqrt(K / T)) / 4.
         best_arm: By default drawn uniformly each episode.
     """
-    return BanditEnv(ArmsGame(LowerBound(arms, horizon, gap, best_arm), horizon, actions))
+    return BanditEnv(ArmsGame(FairCoins(arms, horizon, gap, best_arm), horizon, actions))
 
 
 @Factory

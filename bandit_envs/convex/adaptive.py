@@ -78,14 +78,14 @@ class AdaptiveConvexAdversary(GameWrapper):
     def observe(self, x: Vector) -> None:
         """Take note of the point played."""
 
-    def adopt(self, rule: ConvexLayer) -> None:
+    def adopt(self, layer: ConvexLayer) -> None:
         """Play by a layer of kernels, which the game runs directly unless a hook is overridden."""
-        self._rule, self.single_run = rule, SingleRunLayer(rule)
+        self.single_run = SingleRunLayer(layer)
 
     def change(self, game: ConvexGame) -> ConvexGame:
         hooks = "start", "choose_direction", "choose_cost", "observe"
         if not overrides(self, AdaptiveConvexAdversary, *hooks):
-            return dataclasses.replace(game, layers=(*game.layers, self._rule))
+            return dataclasses.replace(game, layers=(*game.layers, self.single_run.layer))
         layer, sequence = _ConvexHooks(self), game.sequence
         if self._writes_costs:
             written = Function(layer.cost, self.bound, lipschitz=self.lipschitz)

@@ -42,6 +42,8 @@ class Description:
     """The name of the family of games, such as ``"arms"``."""
     played: ClassVar[str]
     """The entry of ``info`` that tells what was played."""
+    policy_is_distribution: ClassVar[bool] = False
+    """Whether the policy is p_t, from which the action is drawn. If not, it is a centre of play."""
 
     horizon: int
     loss_range: tuple[float, float]

@@ -12,7 +12,7 @@ from bandit_envs.kernels.compiling import numba_type
 from bandit_envs.kernels.steps import Values
 
 State = dict[str, Any]
-"""A rule's constants and its runs' arrays, by the names that its kernels use."""
+"""A layer's or an agent's constants and its runs' arrays, by the names that its kernels use."""
 
 _IN_ORDER = [numba_type(hint) for hint in (Vector, Matrix, Keys, int)]
 
@@ -54,13 +54,13 @@ class BaseLayer:
     def choosing(self, state: State, shown: Values) -> Steps:
         kernel, name = self.choose_kernel, self.policy_name
         if kernel is None or is_ours(kernel.function) or name not in shown:
-            return bind_rule(kernel, state, shown)
+            return bind_named(kernel, state, shown)
         # The ledger reads the policy afterwards, so a user's kernel gets a copy.
         policy = shown[name].copy()
-        return [copying(shown[name], policy), *bind_rule(kernel, state, {**shown, name: policy})]
+        return [copying(shown[name], policy), *bind_named(kernel, state, {**shown, name: policy})]
 
     def observing(self, state: State, shown: Values) -> Steps:
-        return bind_rule(self.observe_kernel, state, shown)
+        return bind_named(self.observe_kernel, state, shown)
 
     def apart(self) -> Self:
         """Return a layer that shares no state with this one."""
@@ -68,14 +68,14 @@ class BaseLayer:
 
 
 def new_state(values: Values, params: Any, rows: int, keys: Keys) -> State:
-    """A rule names its values, or has a vector of ``params`` and ``rows`` rows of ``state``."""
+    """Kernels name their values, or take a vector of ``params`` and ``rows`` rows of ``state``."""
     if len(params) or rows or not values:
         values = {"params": np.array(params, dtype=np.float64), "state": zeros(rows), **values}
     return allocate(values, len(keys)) | {"keys": keys}
 
 
-def bind_rule(kernel: Kernel | None, state: State, shown: Values) -> Steps:
-    """Give a kernel what it names of a rule's own state, and of what its stage of a round shows.
+def bind_named(kernel: Kernel | None, state: State, shown: Values) -> Steps:
+    """Give a kernel what it names of its own state, and of what its stage of a round shows.
 
     One that begins ``(params, state, keys, t)`` takes what is shown in order, under any names.
     """
@@ -87,7 +87,7 @@ def bind_rule(kernel: Kernel | None, state: State, shown: Values) -> Steps:
 
 
 def names_taken(kernel: Kernel, state: State, shown: Values) -> list[str]:
-    """Return the names of the values that `bind_rule` gives a kernel."""
+    """Return the names of the values that `bind_named` gives a kernel."""
     kinds = list(kernel.arguments.values())
     if "params" in state and kinds[: len(_IN_ORDER)] == _IN_ORDER:
         return ["params", "state", "keys", "t", *shown][: len(kinds)]

@@ -12,6 +12,7 @@ import numpy as np
 
 from bandit_envs.arrays import Matrix
 from bandit_envs.checks import flag, numeric
+from bandit_envs.core.game import Description
 
 
 def as_array(name: str, output: Any) -> np.ndarray:
@@ -43,6 +44,10 @@ class PolicyFunction:
     @property
     def name(self) -> str:
         return f"the policy {getattr(self.function, '__name__', type(self.function).__name__)}"
+
+    def require_fit(self, game: Description) -> None:
+        if self.logits and not game.policy_is_distribution:
+            raise ValueError("logits=True is for arms: in a convex game a policy returns points")
 
     def begin(self, runs: int) -> None:
         torch, self._like = sys.modules.get("torch"), None

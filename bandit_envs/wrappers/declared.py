@@ -134,8 +134,7 @@ class _Policy:
                 "that it does not meet. Put DeclaredPolicy beneath it, with a function that gives "
                 "the policy over the game's own actions"
             )
-        if function.logits and game.actions == "point":
-            raise ValueError("logits=True is for arms: in a convex game a policy returns points")
+        function.require_fit(game)
         self._function, self._shape = function, (runs, game.width)
         self._is_single = not isinstance(env, VectorEnv)
         self._observations: np.ndarray | None = None

@@ -71,7 +71,8 @@ def _try_panel(gaussian: bool, nodes: Matrix, records: Matrix, start: float, end
     log_x, log_rest = nodes[_LOG_X], nodes[_LOG_REST]
     density, below = nodes[_DENSITY], nodes[_BELOW]
     joint, width, joint_after = nodes[_JOINT], end - start, 1.0
-    for n in range(_NODES):
+    count = len(joint)  # A loop of constant length would be unrolled, and so not run in SIMD.
+    for n in range(count):
         log_x[n] = log(start + width * _PLACES[n])
         log_rest[n] = log(1 - start - width * _PLACES[n])
         joint[n] = _WEIGHTS[n]
@@ -80,18 +81,22 @@ def _try_panel(gaussian: bool, nodes: Matrix, records: Matrix, start: float, end
         if arm[_FIRST] >= end:
             continue
         a, b, log_scale, survival = arm[_A], arm[_B], arm[_LOG_SCALE], arm[_SURVIVAL]
-        for n in range(_NODES):
+        for n in range(count):
             off = start + width * _PLACES[n] - a
             power = b * off * off if gaussian else a * log_x[n] + b * log_rest[n]
             density[n] = width * exp(power + log_scale)
             below[n] = 0.0
         mass = 0.0
         for m in range(_NODES):
-            share = density[m]
-            mass += _WEIGHTS[m] * share
-            for n in range(_NODES):
-                below[n] = multiply_add(_PARTIAL[m, n], share, below[n])
-        for n in range(_NODES):
+            mass += _WEIGHTS[m] * density[m]
+        for m in range(0, _NODES, 4):  # Four to a pass, since a pass costs more than its sums.
+            shares = density[m], density[m + 1], density[m + 2], density[m + 3]
+            for n in range(count):
+                so_far = below[n]
+                for k in range(4):
+                    so_far = multiply_add(_PARTIAL[m + k, n], shares[k], so_far)
+                below[n] = so_far
+        for n in range(count):
             left = max(survival - below[n], _FLOOR)
             arm[_HAZARD + n] = density[n] / left
             joint[n] *= left

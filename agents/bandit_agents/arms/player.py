@@ -8,7 +8,7 @@ from bandit_agents.arms.rule import Rule
 from bandit_agents.core.player import Player
 from bandit_envs.arms.round import ArmsRound, bad_distribution
 from bandit_envs.arrays import Matrix, Vector
-from bandit_envs.core.layers import State, bind_rule, names_taken, new_state
+from bandit_envs.core.layers import State, bind_named, names_taken, new_state
 from bandit_envs.core.simplex import ROUNDING
 from bandit_envs.kernels import Kernel, Program, Steps, bind, kernel
 from bandit_envs.streams import stream_keys
@@ -68,7 +68,7 @@ class ArmsPlayer(Player):
 
     def _writing_policy(self, p: Matrix) -> Steps:
         policy, shown = self.rule.policy, {"p": p, "spare": self.round.spare}
-        steps = bind_rule(policy, self.state, shown)
+        steps = bind_named(policy, self.state, shown)
         if policy.checked:
             name = f"the kernel {policy.name}"
             explain = lambda run, t: bad_distribution(name, p[:, run], t)  # noqa: E731
@@ -80,14 +80,14 @@ class ArmsPlayer(Player):
         steps = self._writing_policy(round.policy) if self._keeps_policy else []
         if not (draw and self.draws_own_arm):
             return steps + round.drawing()
-        steps += bind_rule(draw, self.state, {"arm": round.arm, "spare": round.spare})
+        steps += bind_named(draw, self.state, {"arm": round.arm, "spare": round.spare})
         round.is_declared[0] = self._keeps_policy
         return steps + (round.checks() if draw.checked else [])
 
     def learning(self) -> Steps:
         if self.rule.update is None:
             return []
-        update = bind_rule(self.rule.update, self.state, self._feedback.shown())
+        update = bind_named(self.rule.update, self.state, self._feedback.shown())
         return [*self._feedback.steps(), *update]
 
     def policies(self) -> np.ndarray:

@@ -1,4 +1,4 @@
-"""Exponential weights, which the EXP3 family shares."""
+"""Exponential weights, which EXP3 and its successors share."""
 
 from typing import Any
 

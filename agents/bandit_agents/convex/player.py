@@ -8,7 +8,7 @@ from bandit_agents.convex.rule import Rule
 from bandit_agents.core.player import Player, Tick
 from bandit_envs.convex.domains.base import MAX_COORDINATE
 from bandit_envs.convex.round import ConvexRound
-from bandit_envs.core.layers import bind_rule, new_state
+from bandit_envs.core.layers import bind_named, new_state
 from bandit_envs.core.simplex import run_outside
 from bandit_envs.kernels import Steps, bind
 from bandit_envs.streams import stream_keys
@@ -29,7 +29,7 @@ class ConvexPlayer(Player):
     def choosing(self) -> Steps:
         round, propose = self.round, self.rule.propose
         shown = {"y": round.policy, "points": round.points, "spare": round.spare}
-        steps = bind_rule(propose, self.state, shown)
+        steps = bind_named(propose, self.state, shown)
         if propose.checked:
             points = round.points.reshape(-1, round.runs).T
             values = {"values": points, "low": -MAX_COORDINATE, "high": MAX_COORDINATE}
@@ -39,7 +39,7 @@ class ConvexPlayer(Player):
 
     def learning(self) -> Steps:
         round, rule = self.round, self.rule
-        steps = bind_rule(rule.update, self.state, round.feedback("bandit", False).shown())
+        steps = bind_named(rule.update, self.state, round.feedback("bandit", False).shown())
         if rule.update and rule.scale:
             steps += round.game.domain.projecting(round.policy, rule.scale)
         return steps

@@ -23,10 +23,8 @@ class Copies(Player):
         for one, seed in zip(self._agents, round.seeds.tolist(), strict=True):
             one.reset(env, seed=seed)
         self.costly_policy = getattr(self._agents[0], "costly_policy", False)
-        self.draws_own_arm, self._takes_observation = (
-            self.game.actions == "arm",
-            takes_observation(agent),
-        )
+        self.draws_own_arm = self.game.actions == "arm"
+        self._takes_observation = takes_observation(agent)
 
     def sent(self) -> np.ndarray:
         """Have each copy act, and return the actions unchecked."""

@@ -129,8 +129,6 @@ def as_typed(given: dict[str, Any]) -> str:
 def _short(value: Any) -> str:
     if isinstance(value, str | os.PathLike | int | float):
         return str(value)
-    if hasattr(value, "act") or isinstance(
-        value, BatchAgent
-    ):  # Its repr would hold its address, which differs each time.
-        return label_of(value)
+    if hasattr(value, "act") or isinstance(value, BatchAgent):
+        return label_of(value)  # Its repr would hold its address, which differs each time.
     return getattr(value, "__name__", None) or " ".join(reprlib.repr(value).split())

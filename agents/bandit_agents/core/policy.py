@@ -48,8 +48,7 @@ class Policy(BatchAgent):
         self.feature_discount = DISCOUNT if flag("features", features) or estimates else None
 
     def begin(self, game: Any, runs: int, rng: BatchGenerator) -> None:
-        if self._function.logits and game.actions == "point":
-            raise ValueError("logits=True is for arms: in a convex game a policy returns points")
+        self._function.require_fit(game)
         self._function.begin(runs)
 
     def choose(self, obs: Matrix) -> np.ndarray:
