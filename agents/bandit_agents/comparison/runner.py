@@ -18,6 +18,7 @@ import joblib
 
 from bandit_agents.comparison.match import Match
 from bandit_agents.comparison.pieces import Piece, split_runs
+from bandit_agents.comparison.processes import follow_parent
 from bandit_agents.comparison.replay import check_replay, check_same_game
 from bandit_agents.core.episode import exit_as_error
 from bandit_agents.core.player import Tick
@@ -157,16 +158,6 @@ def retire_workers() -> None:
 
 def in_processes(workers: int) -> Any:
     """Return joblib's pool, with workers that end when this process does, however it ends."""
-    start = {"initializer": _follow_parent, "initargs": (os.getpid(), _workers_generation)}
+    start = {"initializer": follow_parent, "initargs": (os.getpid(), _workers_generation)}
     with joblib.parallel_config("loky", inner_max_num_threads=1, **start):
         return joblib.Parallel(workers, return_as="generator", max_nbytes=None)
-
-
-def _follow_parent(parent: int, generation: int) -> None:
-    def watch() -> None:
-        while os.getppid() == parent:
-            time.sleep(0.5)
-        os._exit(1)
-
-    if os.getppid() == parent:  # On Windows a launcher may stand between the two.
-        threading.Thread(target=watch, daemon=True).start()
