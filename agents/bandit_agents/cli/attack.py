@@ -1,13 +1,14 @@
 """``bandit-envs attack``."""
 
 import dataclasses
-import json as json_module
 import math
+from json import dumps
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from bandit_agents.cli.options import Settings
+from bandit_agents.cli.options import Jobs, Settings
 from bandit_envs.files import check_writable
+from bandit_envs.tables.settings import parse_settings
 
 if TYPE_CHECKING:
     from bandit_agents.attacks.search import Attack
@@ -25,7 +26,7 @@ def command(
     learn: bool = False,
     runs: int | None = None,
     seed: int = 0,
-    jobs: int | None = None,
+    jobs: Jobs = None,
     json: bool = False,
 ) -> None:
     """Search for the adversary that is worst for an agent, and measure it on new seeds.
@@ -35,18 +36,16 @@ def command(
     Args:
         agent: A name such as exp3 or exp3-ix:eta=0.01, module:Class, or policy.zip.
         out: Save the adversary to this .json file, for SavedAdversary-v0 to play.
-        family: Search only these families; by default all.
+        family: Search only these adversary families; by default all.
         effort: Scales the budget, which at 1 is 400,000 runs, or fewer of a long game.
         minutes: Cut the budget of a slow agent to about this much processor time; by default 2.
         learn: Also train an adversary with PPO.
         runs: Runs in the final measurement.
         seed: Sets the search and the measurement.
-        jobs: Cores to use; all by default. The result does not depend on it.
         json: Print the result as JSON.
     """
     from bandit_agents.attacks.search import attack
     from bandit_envs.saved.adversary import Adversary
-    from bandit_envs.tables.settings import parse_settings
 
     if out and out.suffix.lower() == ".zip":
         raise ValueError(f"cannot write {out}: that is a policy's name, and an adversary is .json")
@@ -54,7 +53,7 @@ def command(
         check_writable(out, "a saved adversary", Adversary.is_saved_in)
     result = attack(
         agent,
-        env_kwargs=parse_settings(list(settings)),
+        env_kwargs=parse_settings(settings),
         families=[name for names in family for name in names.split(",")] or None,
         effort=effort,
         minutes=minutes,
@@ -67,7 +66,7 @@ def command(
     if json:
         data = dataclasses.asdict(result) | {"starved": result.starved}
         data["adversary"] = result.adversary.as_dict()
-        print(json_module.dumps(data, indent=2))
+        print(dumps(data, indent=2))
     else:
         print("\n".join(_lines(result)))
     if out:
@@ -98,18 +97,20 @@ def _lines(result: "Attack") -> list[str]:
     for name, bound, other in weaker:
         if result.bound is None and bound is not None:
             rows.append((name, f"{number(bound)}, which {other} may exceed"))
-    rows.append(("Family of the adversary", result.family))
-    rows.append(("Budget of the search", f"{result.search_runs:,} runs"))
+    rows.append(("Adversary family", result.family))
     if result.starved:
-        more = math.ceil(1.5 * (result.minutes_needed or 1))
-        rows[-1] = rows[-1][0], f"{result.search_runs:,} of {result.wanted_runs:,} runs"
-        rows.append(("", "This flatters the agent beside those that had them all."))
-        rows.append(
-            ("", f"All would take about {result.minutes_needed:.3g} minutes: --minutes {more}")
-        )
+        minutes = result.minutes_needed or 1
+        enough = math.ceil(1.5 * minutes)
+        rows += [
+            ("Budget of the search", f"{result.search_runs:,} of {result.wanted_runs:,} runs"),
+            ("", "This flatters the agent beside those that had them all."),
+            ("", f"All would take about {minutes:.3g} minutes: --minutes {enough}"),
+        ]
+    else:
+        rows.append(("Budget of the search", f"{result.search_runs:,} runs"))
     return [
         printable(f"{result.agent}: {game}") + "\n",
         *(f"{name:<37}{value}" for name, value in rows),
-        "\nEach family's best in the search, roughly",
+        "\nEach adversary family's best in the search, roughly",
         *(f"  {name:<35}{number(value)}" for name, value in result.families.items()),
     ]

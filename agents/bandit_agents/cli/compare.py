@@ -8,8 +8,8 @@ from typing import Annotated
 
 from cyclopts import Parameter
 
-from bandit_agents.cli.options import Settings
-from bandit_envs.files import check_writable
+from bandit_agents.cli.options import Jobs, Settings, check_pictures, output_form, parse_list
+from bandit_envs.tables.settings import parse_settings
 
 _log = logging.getLogger(__name__)
 
@@ -21,7 +21,7 @@ def command(
     settings: Settings = (),
     runs: int = 100,
     seed: int = 0,
-    jobs: int | None = None,
+    jobs: Jobs = None,
     regret: tuple[str, ...] = (),
     horizons: str | None = None,
     sweep: tuple[str, ...] = (),
@@ -42,7 +42,6 @@ def command(
             quotes, such as 'ppo-*.zip', is one method trained with several seeds.
         runs: Runs for each agent.
         seed: Sets the runs' seeds.
-        jobs: Cores to use; all by default. The results do not depend on it.
         regret: More regrets to measure: expected, pseudo, stochastic-pseudo, switching:S,
             dynamic, dynamic-pseudo, swap, policy.
         horizons: Sweep these horizons, as in 1e3,1e4,1e5, and fit how regret grows.
@@ -59,50 +58,39 @@ def command(
     """
     from bandit_agents.cli.summary import print_summary
     from bandit_agents.comparison.compare import compare
-    from bandit_envs.tables.settings import parse_settings, parse_value
 
-    if csv and json:
-        raise ValueError("give --csv or --json, not both")
-    for picture in filter(None, (plot, spread)):
-        check_picture(picture)
+    form = output_form(csv, json)
+    check_pictures(plot, spread)
     for stem, count in Counter(re.sub(r"-\d+\.zip$", "", x) for x in set(agents)).items():
         if count > 1:
             _log.info("If these are training seeds of one method, give '%s-*.zip' in quotes", stem)
-    swept = {name: _listed(values) for name, values in parse_settings(list(sweep)).items()}
+    swept = {name: _listed(values) for name, values in parse_settings(sweep).items()}
     regrets = [name for names in regret for name in names.split(",")]
     if y not in ("regret", "loss", "best_pulls"):
         regrets.append(re.sub(r"_(?=\d)", ":", y.removesuffix("_regret")))
     results = compare(
         id,
         agents,
-        env_kwargs=parse_settings(list(settings)),
+        env_kwargs=parse_settings(settings),
         runs=runs,
         seed=seed,
         jobs=jobs,
         regrets=regrets,
-        horizons=None if horizons is None else [parse_value(x) for x in horizons.split(",")],
+        horizons=parse_list(horizons),
         sweep=swept,
         pulls=pulls or y == "best_pulls",
         log_time=log_time,
         progress=True,
     )
-    print_summary(results, "csv" if csv else "json" if json else "table")
+    print_summary(results, form)
     if plot:
         results.plot(plot, x=x or next(iter(results.swept), None), y=y)
     if spread:
         results.plot_spread(spread, y=y)
 
 
-def _listed(values: object) -> list[object]:
-    """Words between commas were read as one text, and a single value as itself."""
-    from bandit_envs.tables.settings import parse_value
-
+def _listed(values: object) -> object:
+    """`parse_settings` reads numbers between commas as a tuple, but words as one text."""
     if isinstance(values, str):
-        return [parse_value(word) for word in values.split(",")]
+        return parse_list(values)
     return list(values) if isinstance(values, list | tuple) else [values]
-
-
-def check_picture(path: Path) -> None:
-    check_writable(path)
-    if path.suffix.lower() not in (".png", ".pdf", ".svg", ".jpg", ".jpeg", ".eps"):
-        raise ValueError(f"cannot draw to {path}: end its name in .png, .pdf or .svg")

@@ -1,17 +1,34 @@
-"""Options and output that several commands share."""
+"""Options that several commands share, and their checks."""
 
-from typing import Annotated
+from pathlib import Path
+from typing import Annotated, Any
 
 from cyclopts import Parameter
-from rich.console import Console
-from rich.table import Table
+
+from bandit_envs.files import check_writable
+from bandit_envs.tables.settings import parse_value
 
 Settings = Annotated[
     tuple[str, ...],
     Parameter(name="--set", help="An argument of the game, as key=value. Repeat it for more."),
 ]
+Jobs = Annotated[
+    int | None, Parameter(help="Cores to use; all by default. The results do not depend on it.")
+]
 
 
-def show(table: Table) -> None:
-    """Print a table at its full width: a narrow terminal must not cut digits off."""
-    Console(markup=False, emoji=False, highlight=False, width=10_000).print(table)
+def parse_list(text: str | None) -> list[Any] | None:
+    return None if text is None else [parse_value(word) for word in text.split(",")]
+
+
+def output_form(csv: bool, json: bool) -> str:
+    if csv and json:
+        raise ValueError("give --csv or --json, not both")
+    return "csv" if csv else "json" if json else "table"
+
+
+def check_pictures(*paths: Path | None) -> None:
+    for path in filter(None, paths):
+        check_writable(path)
+        if path.suffix.lower() not in (".png", ".pdf", ".svg", ".jpg", ".jpeg", ".eps"):
+            raise ValueError(f"cannot draw to {path}: end its name in .png, .pdf or .svg")

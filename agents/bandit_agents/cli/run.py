@@ -3,6 +3,8 @@
 import shlex
 from pathlib import Path
 
+from bandit_agents.cli.options import Jobs
+
 
 def command(
     study: str,
@@ -12,7 +14,7 @@ def command(
     agent: tuple[str, ...] = (),
     runs: int | None = None,
     seed: int | None = None,
-    jobs: int | None = None,
+    jobs: Jobs = None,
     scheduler: str | None = None,
     report: bool = False,
 ) -> None:
@@ -24,7 +26,6 @@ def command(
         agent: One more agent: a name, module:Class or policy.zip. Repeat it for more.
         runs: Replaces the study's number of runs. Only new runs are played.
         seed: Replaces the study's seed.
-        jobs: Cores to use; all by default. The results do not depend on it.
         scheduler: The address of a Dask scheduler, whose workers then play.
         report: Also write the report.
     """

@@ -4,18 +4,13 @@ import json
 
 import pandas as pd
 from rich import box
+from rich.console import Console
 from rich.table import Table
 
-from bandit_agents.cli.options import show
 from bandit_agents.comparison.rankings import scale_name
 from bandit_agents.comparison.results import Results
 from bandit_agents.comparison.statistics import MATCH
-from bandit_agents.comparison.tables import (
-    KEY,
-    NAME_COLUMNS,
-    leaderboard_table,
-    pulls_table,
-)
+from bandit_agents.comparison.tables import KEY, NAME_COLUMNS, leaderboard_table, pulls_table
 from bandit_agents.comparison.text import printable, to_csv
 
 
@@ -24,10 +19,10 @@ def print_summary(results: Results, form: str = "table") -> None:
     if form == "table":
         for title, table in results.tables():
             print(title)
-            _show(table)
+            print_table(table)
         if "pulls_0" in results.runs:
             print("Mean pulls of each arm")
-            _show(pulls_table(results.pulls()))
+            print_table(pulls_table(results.pulls()))
         print(KEY)
         return
     summary = results.summary()
@@ -38,6 +33,10 @@ def print_summary(results: Results, form: str = "table") -> None:
     if "pulls_0" in results.runs:
         pulls = results.pulls().pivot(index=MATCH, columns="arm", values="pulls")
         summary = summary.join(pulls.add_prefix("pulls_"), on=MATCH)
+    print_data(summary, form)
+
+
+def print_data(summary: pd.DataFrame, form: str) -> None:
     if form == "csv":
         print(to_csv(summary.map(printable)), end="")
     else:
@@ -49,14 +48,15 @@ def print_leaderboard(results: Results) -> None:
     for _, board in results.leaderboard().groupby("group", sort=False):
         games, unit = int(board["games"].iloc[0]), scale_name(results.about)
         print(f"Leaderboard: mean regret {unit}, over {games} game{'s' * (games != 1)}")
-        _show(leaderboard_table(board))
+        print_table(leaderboard_table(board))
     print("± is a 95% interval. The worst case is the game on which that regret is greatest.")
 
 
-def _show(text: pd.DataFrame) -> None:
+def print_table(text: pd.DataFrame) -> None:
+    """Print it at its full width: a narrow terminal must not cut digits off."""
     table = Table(box=box.SIMPLE_HEAD, pad_edge=False, collapse_padding=True)
     for heading in text.columns:
-        table.add_column(heading, justify="left" if heading in NAME_COLUMNS else "right")
+        table.add_column(heading, justify="left" if heading in (*NAME_COLUMNS, "seat") else "right")
     for row in text.itertuples(index=False):
         table.add_row(*map(printable, row))
-    show(table)
+    Console(markup=False, emoji=False, highlight=False, width=10_000).print(table)

@@ -1,13 +1,10 @@
 """``bandit-envs tournament``."""
 
-from json import dumps
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import Any
 
-from bandit_envs.files import check_writable
-
-if TYPE_CHECKING:
-    import pandas as pd
+from bandit_agents.cli.options import Jobs, check_pictures, output_form
+from bandit_envs.tables.settings import parse_value
 
 _HEADINGS = {
     "loss": "loss",
@@ -27,7 +24,7 @@ def command(
     horizon: float = 1000,
     runs: int = 100,
     seed: int = 0,
-    jobs: int | None = None,
+    jobs: Jobs = None,
     seated: bool = False,
     csv: bool = False,
     json: bool = False,
@@ -43,22 +40,17 @@ def command(
         horizon: Rounds in a run.
         runs: Runs of each pairing.
         seed: Sets the runs' seeds.
-        jobs: Cores to use; all by default. The results do not depend on it.
         seated: Play one pairing alone, with the agents in the seats in the order given.
         csv: Print the summary as CSV.
         json: Print the summary as JSON.
         plot: Draw each player's p_t and average play to this file: .png, .pdf or .svg.
     """
-    from bandit_agents.comparison.text import game_name, printable, to_csv
+    from bandit_agents.cli.summary import print_data, print_table
+    from bandit_agents.comparison.text import game_name
     from bandit_agents.repeated.tournament import tournament
-    from bandit_envs.tables.settings import parse_value
 
-    if csv and json:
-        raise ValueError("give --csv or --json, not both")
-    if plot:
-        check_writable(plot)
-    if plot and plot.suffix.lower() not in (".png", ".pdf", ".svg"):
-        raise ValueError(f"cannot draw to {plot}: end its name in .png, .pdf or .svg")
+    form = output_form(csv, json)
+    check_pictures(plot)
     results = tournament(
         parse_value(game),
         list(dict.fromkeys(agents)) if seated else agents,
@@ -69,42 +61,33 @@ def command(
         jobs=jobs,
         progress=True,
     )
-    summary = results.summary()
-    if csv:
-        print(to_csv(summary.map(printable)), end="")
-    elif json:
-        print(
-            dumps(summary.astype(object).where(summary.notna(), None).to_dict("records"), indent=2)
-        )
-    else:
+    if form == "table":
         print(f"{game_name(results.game, results.horizon)}, {runs:,} run{'s' * (runs != 1)}")
-        _print_table(summary, runs)
+        print_table(_as_text(results.summary(), runs))
         print("± is a 95% interval. NashConv is of average play, last NashConv of the last p_t.")
+    else:
+        print_data(results.summary(), form)
     if plot:
         results.plot(plot)
 
 
-def _print_table(summary: "pd.DataFrame", runs: int) -> None:
-    from rich import box
-    from rich.table import Column, Table
+def _as_text(summary: Any, runs: int) -> Any:
+    """A pairing's joint scores are in its first seat's row, and a blank row comes before it."""
+    import pandas as pd
 
-    from bandit_agents.cli.options import show
     from bandit_agents.comparison.statistics import half_width
     from bandit_agents.comparison.text import decimals_for, marked, number
     from bandit_agents.repeated.results import OWN_SCORES
 
-    headings = (Column(heading, justify="right") for heading in _HEADINGS.values())
-    table = Table(
-        "seat", "agent", *headings, box=box.SIMPLE_HEAD, pad_edge=False, collapse_padding=True
-    )
     decimals = {score: decimals_for(summary[score].abs().max()) for score in _HEADINGS}
     decimals["last_nash_conv"] = min(decimals["last_nash_conv"], decimals["nash_conv"])
+    rows: list[dict[str, str]] = []
     for row in summary.to_dict("records"):
-        if row["seat"] == 0 and table.rows:
-            table.add_row()
-        cells = (
-            number(row[x], decimals[x], row[x] + half_width(row[f"{x}_stderr"], runs))
+        cells = {
+            _HEADINGS[x]: number(row[x], decimals[x], row[x] + half_width(row[f"{x}_stderr"], runs))
             for x in (_HEADINGS if row["seat"] == 0 else OWN_SCORES)
-        )
-        table.add_row(str(row["seat"]), marked(row), *cells)
-    show(table)
+        }
+        if row["seat"] == 0 and rows:
+            rows.append({})
+        rows.append({"seat": str(row["seat"]), "agent": marked(row), **cells})
+    return pd.DataFrame(rows).fillna("")

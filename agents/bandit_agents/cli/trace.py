@@ -3,9 +3,9 @@
 import sys
 from pathlib import Path
 
-from bandit_agents.cli.compare import check_picture
-from bandit_agents.cli.options import Settings
+from bandit_agents.cli.options import Settings, check_pictures
 from bandit_envs.files import atomic, check_writable
+from bandit_envs.tables.settings import parse_settings
 
 
 def command(
@@ -30,15 +30,13 @@ def command(
         plot: Draw p_t, or the path of the points, to this file: .png, .pdf or .svg.
     """
     from bandit_agents.comparison.trace import trace
-    from bandit_envs.tables.settings import parse_settings
 
     if out and out.suffix.lower() != ".csv":
         raise ValueError(f"--out writes CSV, so end {out} in .csv. For a picture, use --plot")
     if out:
         check_writable(out, "a trace", _is_trace)
-    if plot:
-        check_picture(plot)
-    run = trace(id, agent, seed, env_kwargs=parse_settings(list(settings)), every=every)
+    check_pictures(plot)
+    run = trace(id, agent, seed, env_kwargs=parse_settings(settings), every=every)
     if out:
         with atomic(out) as file:
             run.to_csv(file, index=False, lineterminator="\n")

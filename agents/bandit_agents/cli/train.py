@@ -8,9 +8,12 @@ import zipfile
 from pathlib import Path
 from typing import Any
 
-from bandit_agents.cli.options import Settings
+from bandit_agents.cli.options import Jobs, Settings, parse_list
 from bandit_agents.registry import SAVED_AGENTS
+from bandit_envs import describe
+from bandit_envs.checks import MAX_STEPS, whole
 from bandit_envs.files import atomic, check_writable
+from bandit_envs.tables.settings import parse_settings
 
 _MAX_SEEDS = 1000
 
@@ -24,7 +27,7 @@ def command(
     steps: float | None = None,
     seed: int = 0,
     seeds: int | None = None,
-    jobs: int | None = None,
+    jobs: Jobs = None,
     reward: str | None = None,
     estimates: bool = False,
     tensorboard: Path | None = None,
@@ -43,7 +46,6 @@ def command(
         steps: Rounds to train for, as in 1e6. By default about a minute's worth.
         seed: Sets the first weights and the games met.
         seeds: Train this many policies, from that seed up, as NAME-0.zip, NAME-1.zip and so on.
-        jobs: Cores to use; by default all. It does not change the results.
         reward: regret (the default on K-armed games) or loss.
         estimates: Also observe importance-weighted estimates of each arm's loss.
         tensorboard: A folder in which to log the regret, beside a baseline's.
@@ -57,8 +59,6 @@ def command(
 
     from bandit_agents.comparison.progress import progress_bar
     from bandit_agents.comparison.runner import count_jobs, in_processes
-    from bandit_envs.checks import MAX_STEPS, whole
-    from bandit_envs.tables.settings import parse_settings, parse_value
 
     if not ids:
         raise ValueError("give the id of a game to train on: see bandit-envs list")
@@ -66,12 +66,13 @@ def command(
         raise ValueError(f"--{'network' if network else 'caution'} applies only to --robust")
     if robust and (reward or tensorboard or estimates):
         raise ValueError("--reward, --estimates and --tensorboard do not apply to --robust")
-    files, cores = _files(out, seed, seeds), count_jobs(jobs)
+    name = out or Path("policy.zip")
+    files, cores = _files(name, seed, seeds, may_replace=bool(out)), count_jobs(jobs)
     workers = min(cores, len(files))
     arguments: dict[str, Any] = {
         "env": list(ids),
-        "env_kwargs": parse_settings(list(settings)),
-        "horizons": None if horizons is None else [parse_value(x) for x in horizons.split(",")],
+        "env_kwargs": parse_settings(settings),
+        "horizons": parse_list(horizons),
         "algo": algo,
         "steps": None if steps is None else whole("steps", steps, 1, MAX_STEPS),
         "progress": workers == 1,
@@ -81,42 +82,31 @@ def command(
         arguments |= {} if caution is None else {"caution": caution}
     else:
         arguments |= {"reward": reward, "estimates": estimates}
-    advice = _advice(ids, settings, arguments, _name(out, "*") if seeds else files[seed])
+    advice = _advice(ids, settings, arguments, _numbered(name, "*") if seeds else name)
     pool = in_processes(workers) if workers > 1 else joblib.Parallel(1, return_as="generator")
-    tasks = (
-        joblib.delayed(_train)(
-            robust, path, path.resolve(), arguments | _own(one, tensorboard, bool(seeds))
-        )
-        for one, path in files.items()
-    )
+    tasks = []
+    for one, path in files.items():
+        own = arguments | {"seed": one}
+        if tensorboard:  # SB3 would give runs that start together one log.
+            own["tensorboard"] = (tensorboard / f"seed-{one}" if seeds else tensorboard).resolve()
+        tasks.append(joblib.delayed(_train)(robust, path.resolve(), own))
     with progress_bar("Training", len(files), workers > 1) as advance:
-        for path in pool(tasks):
+        for _, path in zip(pool(tasks), files.values(), strict=True):
             print(f"Saved {path}.")
             advance(1)
-    pattern = _name(out).with_stem(f"{glob.escape(_name(out).stem)}-*").name
-    if seeds and (older := {*_name(out).parent.glob(pattern)} - {*files.values()}):
+    pattern = f"{glob.escape(name.stem)}-*{name.suffix}"
+    if seeds and (older := {*name.parent.glob(pattern)} - {*files.values()}):
         warnings.warn(f"{pattern} also matches {min(older)}, from another training", stacklevel=1)
     print(f"To score {'them as one method' if seeds else 'it'}:\n{advice}")
 
 
-def _own(seed: int, logs: Path | None, is_one_of_many: bool) -> dict[str, Any]:
-    """Return what differs between seeds. SB3 would give runs that start together one log."""
-    if logs is None:
-        return {"seed": seed}
-    return {
-        "seed": seed,
-        "tensorboard": (logs / f"seed-{seed}" if is_one_of_many else logs).resolve(),
-    }
-
-
-def _train(robust: bool, name: Path, path: Path, arguments: dict[str, Any]) -> Path:
+def _train(robust: bool, path: Path, arguments: dict[str, Any]) -> None:
     if robust:
         pkgutil.resolve_name("bandit_agents.attacks.robust:train_robust")(**arguments).save(path)
-        return name
+        return
     model = pkgutil.resolve_name("bandit_agents.sb3:train")(**arguments)
     with atomic(path) as file:
         model.save(file)
-    return name
 
 
 def _advice(
@@ -126,7 +116,6 @@ def _advice(
     from bandit_agents.core.curriculum import mix_of, over_horizons
     from bandit_agents.core.family import family_of
     from bandit_agents.core.games import make_env
-    from bandit_envs import describe
 
     id, kwargs = mix_of(ids, arguments["env_kwargs"])
     kwargs = over_horizons(kwargs, arguments["horizons"], 2)[-1]
@@ -144,23 +133,20 @@ def _quoted(value: object) -> str:
     return text if '"' in text or "\\" in text else text.replace("'", '"')
 
 
-def _name(out: Path | None, ending: object = None) -> Path:
-    path = out or Path("policy.zip")
-    return path if ending is None else path.with_stem(f"{path.stem}-{ending}")
+def _numbered(name: Path, seed: int | str) -> Path:
+    return name.with_stem(f"{name.stem}-{seed}")
 
 
-def _files(out: Path | None, first: int, seeds: int | None) -> dict[int, Path]:
+def _files(name: Path, first: int, seeds: int | None, may_replace: bool) -> dict[int, Path]:
     """Return each seed's file, or refuse any that could not or should not be written."""
-    from bandit_envs.checks import whole
-
-    if _name(out).suffix.lower() != ".zip":
-        raise ValueError(f"cannot write {out}: end its name in .zip, as compare expects")
-    files = {first: _name(out)}
+    if name.suffix.lower() != ".zip":
+        raise ValueError(f"cannot write {name}: end its name in .zip, as compare expects")
+    files = {first: name}
     if seeds is not None:
         last = whole("seed", first, 0, 2**32 - _MAX_SEEDS) + whole("seeds", seeds, 1, _MAX_SEEDS)
-        files = {seed: _name(out, seed) for seed in range(first, last)}
+        files = {seed: _numbered(name, seed) for seed in range(first, last)}
     for path in files.values():
-        if out is None and path.exists():
+        if path.exists() and not may_replace:
             raise ValueError(f"{path} exists: name the file with --out, to replace it or keep both")
         check_writable(path, "a saved policy", _is_policy)
     return files

@@ -7,11 +7,13 @@ from json import dumps
 from pathlib import Path
 from typing import Any
 
+from bandit_agents.cli.options import Jobs
+
 
 def command(
     *claims: str,
     seed: int = 0,
-    jobs: int | None = None,
+    jobs: Jobs = None,
     json: bool = False,
     plot: Path | None = None,
 ) -> None:
@@ -21,22 +23,19 @@ def command(
         claims: By default all. Names, or their numbers from 1 to 10: one-point, lemmas, bgd,
             threshold, growth, deterministic, unbiased, lower-bound, high-probability, martingale.
         seed: Sets every experiment's seeds.
-        jobs: Cores to use; all by default. The results do not depend on it.
         json: Print a list of objects with claim, measured, holds, and each check.
         plot: Draw each claim to NAME.png in this folder.
     """
     from bandit_agents.theory.claims import find_claims, verify
-    from bandit_envs.streams import check_seed
 
-    chosen, seed = find_claims(claims), check_seed(seed)
+    chosen = find_claims(claims)
     if plot:
         plot.mkdir(parents=True, exist_ok=True)
     verdicts = []
     for claim in chosen:
-        (verdict,) = verify(claim.name, seed=seed, jobs=jobs)
-        verdicts.append(verdict)
+        verdicts += verify(claim.name, seed=seed, jobs=jobs)
         if not json:
-            _print_verdict(verdict)
+            _print_verdict(verdicts[-1])
     failed = [verdict.claim.name for verdict in verdicts if not verdict.holds]
     if json:
         print(dumps([verdict.as_dict() for verdict in verdicts], indent=2))
