@@ -69,7 +69,7 @@ class AdversaryRound(Round):
 
     @functools.cached_property
     def sent(self) -> Matrix:
-        return self.told.T
+        return self.given.T
 
 
 @dataclass(frozen=True, kw_only=True)
