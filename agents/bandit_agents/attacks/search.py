@@ -19,8 +19,9 @@ from bandit_agents.comparison.runner import count_jobs, using_cores
 from bandit_agents.comparison.statistics import mean_and_stderr
 from bandit_agents.core.attacks import EXACT, PLANNED
 from bandit_agents.core.hints import AgentLike
-from bandit_agents.theory.best_response import exact_adversary
+from bandit_agents.theory.best_response import best_response
 from bandit_agents.theory.bounds import regret_bound
+from bandit_agents.theory.history_tree import HistoryTree
 from bandit_envs.checks import MAX_RUNS, flag, one_of, positive, whole
 from bandit_envs.saved.adversary import Adversary
 from bandit_envs.streams import check_seed
@@ -213,7 +214,7 @@ def _cut_to_time(victim: Victim, is_policy_read: bool, work: float, minutes: flo
 
 def _exact(victim: Victim, required: bool) -> list[Candidate]:
     try:
-        adversary = exact_adversary(victim.agent, victim.horizon, victim.width)
+        adversary = best_response(HistoryTree(victim.agent, victim.horizon, victim.width))
     except ValueError:  # The game is too large, or the agent has hidden randomness.
         if required:
             raise

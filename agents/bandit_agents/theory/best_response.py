@@ -7,14 +7,14 @@ import numpy as np
 from bandit_agents.arms.minimax_program import Gaps, loss_vectors, widen
 from bandit_agents.arms.player import ArmsPlayer
 from bandit_agents.core.agent import plays_batches
-from bandit_agents.core.names import label_of, make_agent
-from bandit_agents.theory.best_response_tree import HistoryTree
+from bandit_agents.core.batches import start_batch
+from bandit_agents.core.hints import AgentLike
+from bandit_agents.theory.history_tree import HistoryTree
 from bandit_agents.theory.planning import Planner
 from bandit_envs.arrays import Vector
-from bandit_envs.checks import MAX_HORIZON, whole
+from bandit_envs.checks import whole
 from bandit_envs.saved.adversary import Adversary
 
-MAX_ARMS = 8
 # The most histories that the last round may have: for kernels, for other batched agents and
 # those whose p_t is costly, and for plain Python.
 _COMPILED_HISTORIES, _BATCHED_HISTORIES, _PLAIN_HISTORIES = 4**11, 4**9, 4**7
@@ -24,7 +24,7 @@ _LONGEST_PLANNED, _ROUNDS_A_PASS = 5000, 600_000
 _MOST_SCATTER, _AGREEMENT = 0.005, 0.01
 
 
-def worst_case_regret(agent: Any, horizon: int, arms: int = 2) -> float:
+def worst_case_regret(agent: AgentLike, horizon: int, arms: int = 2) -> float:
     """Return the most expected realized regret that any adversary forces with losses in {0, 1}.
 
     In a small game it is exact. The agent's p_t must depend only on the arms that it played and
@@ -43,10 +43,11 @@ def worst_case_regret(agent: Any, horizon: int, arms: int = 2) -> float:
         >>> round(worst_case_regret("exp3:eta=0.5", 4), 6)
         1.8502
     """
-    return _solve(agent, horizon, arms).regret
+    found = worst_case_adversary(agent, horizon, arms).found
+    return found["exact"] if "exact" in found else found["planned"]
 
 
-def worst_case_adversary(agent: Any, horizon: int, arms: int = 2) -> Adversary:
+def worst_case_adversary(agent: AgentLike, horizon: int, arms: int = 2) -> Adversary:
     """Return the adversary that attains `worst_case_regret`, for ``SavedAdversary-v0`` to play.
 
     Example:
@@ -54,81 +55,56 @@ def worst_case_adversary(agent: Any, horizon: int, arms: int = 2) -> Adversary:
         >>> play(gym.make("SavedAdversary-v0", adversary=worst), "greedy").regret
         3.0
     """
-    return _solve(agent, horizon, arms).adversary()
+    tree = HistoryTree(agent, horizon, arms)
+    return _on_a_grid(tree) if tree.arms == 2 and horizon > _longest(tree) else best_response(tree)
 
 
-def exact_adversary(agent: Any, horizon: int, arms: int) -> Adversary:
-    """The same, but a game too large for an exact answer is refused."""
-    return _Solution(_unread_tree(agent, horizon, arms)).adversary()
-
-
-def _unread_tree(agent: Any, horizon: int, arms: int) -> HistoryTree:
-    horizon = whole("horizon", horizon, 1, MAX_HORIZON)
-    arms = whole("arms, in an exact game,", arms, 2, MAX_ARMS)
-    return HistoryTree(make_agent(agent), label_of(agent), horizon, arms)
-
-
-def _solve(agent: Any, horizon: int, arms: int) -> "_Solution | _GridSolution":
-    tree = _unread_tree(agent, horizon, arms)
-    return _GridSolution(tree) if tree.arms == 2 and horizon > _longest(tree) else _Solution(tree)
-
-
-def _game_of(tree: HistoryTree) -> dict[str, int]:
-    return {"horizon": tree.horizon, "arms": tree.arms}
-
-
-class _GridSolution:
-    """Backward induction on p_t, with ever finer grids until two agree."""
-
-    def __init__(self, tree: HistoryTree) -> None:
-        self.tree, planner, plan = tree, Planner(tree.agent, tree.game), None
-        whole("horizon, for the worst case on a grid,", tree.horizon, 1, _LONGEST_PLANNED)
-        refusal = (
-            f"the exact best response to {tree.name} is found up to horizon={_longest(tree)}, and "
-            "a longer one only if {}: use attack for a lower bound"
+def best_response(tree: HistoryTree) -> Adversary:
+    """Return the exact best response, or refuse a game that is too large."""
+    if tree.horizon > (longest := _longest(tree)):
+        raise ValueError(
+            f"the exact best response to {tree.name} with {tree.arms} arms is found up to "
+            f"horizon={longest}, got {tree.horizon:,}: use attack for a lower bound"
         )
-        if not hasattr(tree.agent, "policy"):
-            raise ValueError(refusal.format("it has a policy()"))
-        for seeds in np.arange(3 * (_ROUNDS_A_PASS // tree.horizon), dtype=np.uint64).reshape(
-            3, -1
-        ):
-            planner.learn(seeds, plan)
-            if planner.motion.scatter > _MOST_SCATTER or np.ptp(planner.motion.first) > 1e-5:
-                raise ValueError(refusal.format("p_t moves smoothly, and is its whole state"))
-            plan = (coarse := planner.solve(18)).plan()
-        for scale in 2, 4, 8:
-            self._fine = planner.solve(18 * scale, reach=scale)
-            self.regret, before = (x.regret(planner.motion.first) for x in (self._fine, coarse))
-            if abs(self.regret - before) <= _AGREEMENT * self.regret:
-                return
-            coarse = self._fine
-        raise ValueError(refusal.format("finer grids agree, which here they do not"))
+    tree.read()
+    solution = _Solution(tree)
+    found = {"agent": tree.name, "exact": float(solution.value(0, (0,) * tree.arms)[0])}
+    return Adversary("tree", tree.arguments, {"losses": solution.moves()}, found)
 
-    def adversary(self) -> Adversary:
-        found = {"agent": self.tree.name, "planned": self.regret}
-        return Adversary("plan", _game_of(self.tree), self._fine.plan(), found)
+
+def _on_a_grid(tree: HistoryTree) -> Adversary:
+    """Backward induction on p_t, with ever finer grids until two agree."""
+    whole("horizon, for the worst case on a grid,", tree.horizon, 1, _LONGEST_PLANNED)
+    refusal = (
+        f"the exact best response to {tree.name} is found up to horizon={_longest(tree)}, and "
+        "a longer one only if {}: use attack for a lower bound"
+    )
+    if not hasattr(tree.agent, "policy"):
+        raise ValueError(refusal.format("it has a policy()"))
+    planner, plan, runs = Planner(tree.agent, tree.game), None, _ROUNDS_A_PASS // tree.horizon
+    for seeds in np.arange(3 * runs, dtype=np.uint64).reshape(3, runs):
+        planner.learn(seeds, plan)
+        if planner.motion.scatter > _MOST_SCATTER or np.ptp(planner.motion.first) > 1e-5:
+            raise ValueError(refusal.format("p_t moves smoothly, and is its whole state"))
+        solved = planner.solve(18)
+        plan, regret = solved.plan(), solved.regret(planner.motion.first)
+    for scale in 2, 4, 8:
+        solved = planner.solve(18 * scale, reach=scale)
+        before, regret = regret, solved.regret(planner.motion.first)
+        if abs(regret - before) <= _AGREEMENT * regret:
+            found = {"agent": tree.name, "planned": regret}
+            return Adversary("plan", tree.arguments, solved.plan(), found)
+    raise ValueError(refusal.format("finer grids agree, which here they do not"))
 
 
 class _Solution:
     """Backward induction on the agent's history and the gaps between the arms' totals."""
 
     def __init__(self, tree: HistoryTree) -> None:
-        self.tree = tree
-        if tree.horizon > (longest := _longest(tree)):
-            raise ValueError(
-                f"the exact best response to {tree.name} with {tree.arms} arms is found up to "
-                f"horizon={longest}, got {tree.horizon:,}: use attack for a lower bound"
-            )
-        tree.read()
-        self._losses = loss_vectors(tree.arms)
+        self.tree, self._losses = tree, loss_vectors(tree.arms)
         self._values: dict[tuple[int, Gaps], Vector] = {}
-        self.regret = float(self._value(0, (0,) * tree.arms)[0])
 
-    def adversary(self) -> Adversary:
-        found = {"agent": self.tree.name, "exact": self.regret}
-        return Adversary("tree", _game_of(self.tree), {"losses": self.moves()}, found)
-
-    def _value(self, t: int, gaps: Gaps) -> Vector:
+    def value(self, t: int, gaps: Gaps) -> Vector:
         """Return the regret still to come, after each history."""
         if (t, gaps) not in self._values:
             value = self._after(t, gaps, 0, slice(None))
@@ -138,14 +114,14 @@ class _Solution:
         return self._values[t, gaps]
 
     def _after(self, t: int, gaps: Gaps, move: int, histories: Any) -> Any:
-        """The same, if the adversary makes this move now."""
+        """Return the same for these histories, if the adversary makes this move now."""
         tree, losses = self.tree, self._losses[move]
         left = tree.horizon - t - 1
         gaps, best = widen(gaps, losses, left)
-        later = self._value(t + 1, gaps).reshape(-1, tree.arms, tree.sights) if left else None
+        later = self.value(t + 1, gaps).reshape(-1, tree.arms, tree.outcomes) if left else None
         total = -best
         for arm, loss in enumerate(losses):
-            to_come = 0 if later is None else later[histories, arm, tree.sight(arm, move)]
+            to_come = 0 if later is None else later[histories, arm, tree.outcome(arm, move)]
             total = total + tree.policies[t][arm, histories] * (loss + to_come)
         return total
 
@@ -161,8 +137,7 @@ class _Solution:
                 chosen.append(list(self._losses[move]))
                 later = widen(gaps, self._losses[move], tree.horizon - t - 1)[0]
                 for arm in range(tree.arms):
-                    child = (history * tree.arms + arm) * tree.sights + tree.sight(arm, move)
-                    following.append((child, later))
+                    following.append((tree.child(history, arm, tree.outcome(arm, move)), later))
             states = following
         return chosen
 
@@ -171,7 +146,7 @@ def _longest(tree: HistoryTree) -> int:
     """Return the greatest horizon at which the agent can be read and the induction finished."""
     histories = _PLAIN_HISTORIES
     if plays_batches(tree.agent):
-        player = tree.start(tree.game.description.new_round(np.zeros(1, dtype=np.uint64)))
+        player = start_batch(tree.agent, tree.game, np.zeros(1, dtype=np.uint64))[0]
         quick = isinstance(player, ArmsPlayer) and not player.rule.draw
         histories = _COMPILED_HISTORIES if quick else _BATCHED_HISTORIES
 

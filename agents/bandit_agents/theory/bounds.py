@@ -2,6 +2,8 @@
 
 from typing import Any
 
+import gymnasium as gym
+
 from bandit_agents.arms.bounds import (
     gap_bound,
     high_probability_bound,
@@ -11,6 +13,8 @@ from bandit_agents.arms.bounds import (
 )
 from bandit_agents.arms.minimax import Minimax, minimax_regret
 from bandit_agents.core.family import family_of
+from bandit_agents.core.hints import AgentLike
+from bandit_envs import Description
 
 __all__ = [
     "Minimax", "gap_bound", "high_probability_bound", "lower_bound", "minimax_regret",
@@ -18,7 +22,7 @@ __all__ = [
 ]  # fmt: skip
 
 
-def regret_bound(agent: Any, game: Any) -> float | None:
+def regret_bound(agent: AgentLike, game: gym.Env[Any, Any] | Description) -> float | None:
     """Return the best proved bound on mean realized regret, or ``None`` if no theorem applies.
 
     A bound on pseudo-regret that holds for every fixed table serves for oblivious losses, random

@@ -15,7 +15,7 @@ from bandit_envs.arrays import Indices, Matrix, Stack, Vector, aligned
 from bandit_envs.kernels import kernel
 from bandit_envs.saved.plan import pack
 
-_SLOTS, _SAVED_POSITIONS, _SAVED_LEADS = 96, 256, 256
+_PERIODS, _SAVED_POSITIONS, _SAVED_LEADS = 96, 256, 256
 _WHOLE_LEADS, _GROWTH = 1.5, 1.06
 
 
@@ -42,7 +42,7 @@ def _shift(widths: Vector, per_step: Vector, per_pair: Vector, values: Stack, wo
 
 @kernel
 def _back_up(
-    chances: Vector, places: Matrix, later: Stack, keeps: bool, values: Matrix, moves: Matrix
+    chances: Vector, places: Matrix, later: Stack, keeps_moves: bool, values: Matrix, moves: Matrix
 ) -> None:
     """``places[event]`` are the next positions, as fractional indices of the grid."""
     size, leads = values.shape
@@ -61,7 +61,7 @@ def _back_up(
             a, b, c, d = table[m], table[m + 1], table[n], table[n + 1]
             wb, wd = p * (x - m), (1 - p) * (y - n)
             wa, wc = p - wb, 1 - p - wd
-            for j in range(leads if keeps else 0):
+            for j in range(leads if keeps_moves else 0):
                 value = gain + wa * a[j] + wb * b[j] + wc * c[j] + wd * d[j]
                 chosen[j] = move if value > best[j] + 1e-9 else chosen[j]
             for j in range(leads):
@@ -69,12 +69,13 @@ def _back_up(
 
 
 class Induction:
-    """Solves the game against an agent whose next positions ``follow(t)`` gives.
+    """Solves the game against an agent whose moves between positions are known.
 
     Args:
         grid: The positions, in rising order.
         odds: Arm 0's odds, p / (1 - p), at each.
-        follow: Returns ``[event, position]``, with events as `record` numbers them.
+        transitions: Given t, returns the next positions, ``[event, position]``. `record` numbers
+            the events.
         reach: Scales the range of leads in which every whole number is on the grid.
     """
 
@@ -83,7 +84,7 @@ class Induction:
         horizon: int,
         grid: Vector,
         odds: Vector,
-        follow: Callable[[int], Matrix],
+        transitions: Callable[[int], Matrix],
         reach: float = 1.0,
     ) -> None:
         self.horizon, self.grid, self._odds = horizon, grid, odds
@@ -94,15 +95,15 @@ class Induction:
         widths = np.diff(leads)
         spacing = widths, 1 / widths, 1 / (widths[:-1] + widths[1:])
         # The best move changes fastest in the first and the last rounds.
-        shares = np.sin(np.linspace(0, np.pi / 2, _SLOTS + 1)) ** 2
-        self._slots = np.unique(np.round(shares * horizon))
-        middles = set((self._slots[:-1] + self._slots[1:]) // 2)
+        shares = np.sin(np.linspace(0, np.pi / 2, _PERIODS + 1)) ** 2
+        self._periods = np.unique(np.round(shares * horizon))
+        middles = set((self._periods[:-1] + self._periods[1:]) // 2)
         self._kept = _thinned(len(grid), _SAVED_POSITIONS), _thinned(len(leads), _SAVED_LEADS)
         self._moves: list[np.ndarray] = []
         for t in reversed(range(horizon)):
             later[1] = values
             _shift.run(*spacing, later, work)
-            places = np.interp(follow(t), grid, indices, -1, len(grid))
+            places = np.interp(transitions(t), grid, indices, -1, len(grid))
             _back_up.run(chances, places, later, t in middles, values, moves)
             if t in middles:
                 self._moves.insert(0, moves[np.ix_(*self._kept)].astype(np.uint8))
@@ -116,7 +117,7 @@ class Induction:
         """Return the best moves, as the settings of a saved `Plan`."""
         odds, leads = self._odds[self._kept[0]], self._leads[self._kept[1]]
         return {
-            "times": (self._slots[1:-1] / self.horizon).tolist(),
+            "times": (self._periods[1:-1] / self.horizon).tolist(),
             "odds": np.sort(np.sqrt(odds[:-1] * odds[1:])).tolist(),
             "leads": ((leads[:-1] + leads[1:]) / 2 / math.sqrt(self.horizon)).tolist(),
             "moves": pack(np.array(self._moves)),

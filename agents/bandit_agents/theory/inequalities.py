@@ -4,21 +4,21 @@ X_t is adapted, S is the sum of ``X_t - E[X_t | past]``, and V_T the sum of ``Va
 """
 
 import math
-from typing import Any
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from bandit_envs.checks import numeric, one_of, positive, real
 
 
-def _squared_widths(widths: Any) -> float:
+def _squared_widths(widths: ArrayLike) -> float:
     widths = numeric("widths", widths)
     if widths.ndim != 1 or not (np.isfinite(widths).all() and (widths >= 0).all() and widths.any()):
         raise ValueError("widths must be a width a round: finite, not negative, and not all 0")
     return float(widths @ widths)
 
 
-def azuma_tail(deviation: float, widths: Any) -> float:
+def azuma_tail(deviation: float, widths: ArrayLike) -> float:
     """Hoeffding-Azuma: ``P(S >= deviation) <= exp(-2 deviation^2 / sum(widths^2))``.
 
     Args:
@@ -31,7 +31,7 @@ def azuma_tail(deviation: float, widths: Any) -> float:
     return math.exp(-2 * real("deviation", deviation, 0) ** 2 / _squared_widths(widths))
 
 
-def azuma_deviation(delta: float, widths: Any) -> float:
+def azuma_deviation(delta: float, widths: ArrayLike) -> float:
     """Return the deviation at which `azuma_tail` is ``delta``.
 
     Example:

@@ -9,11 +9,10 @@ from scipy import sparse
 from scipy.interpolate import BSpline
 from scipy.sparse.linalg import spsolve
 
-from bandit_agents.core.player import Player
+from bandit_agents.core.batches import play_batch
 from bandit_envs.arms.game import ArmsGame
 from bandit_envs.arms.layers import Layer
 from bandit_envs.arrays import Indices, Keys, Matrix, Stack, Vector
-from bandit_envs.core.round import Round
 from bandit_envs.kernels import kernel, zeros
 from bandit_envs.saved.plan import make_move, odds_of_first
 from bandit_envs.streams import uniform
@@ -22,29 +21,30 @@ MOVES = np.array([[0, 0], [0, 1], [1, 0], [1, 1]])
 """Each move's loss on the two sides: arm 0, and the rest."""
 
 _LEAST_ODDS, _MOST_ODDS = math.exp(-60), math.exp(60)
-# A share of the goals lie infinitely far, to find how far the agent can be driven.
-_GOALS_A_RUN, _ZEAL, _FAR, _BATCH_CELLS = 5, 0.6, 0.08, 2**14
+# _PUSHING is the share of exploring moves that push towards the goal. A share _FAR of the goals lie
+# infinitely far, to find how far the agent can be driven.
+_GOALS_A_RUN, _PUSHING, _FAR, _BATCH_CELLS = 5, 0.6, 0.08, 2**14
 _KNOTS, _TIME_KNOTS = 128, 12
 # Penalties on neighbouring coefficients, in samples. Rare steps are shared across time first.
 _ACROSS_POSITIONS, _ACROSS_TIME = 1e-5, 1e-2
 
 
 @kernel
-def wander(
-    share: float, pace: float, goal: Vector, zeal: Vector, keys: Keys, t: int, p: Matrix,
+def explore(
+    share: float, pace: float, goal: Vector, pushing: Vector, keys: Keys, t: int, p: Matrix,
     losses: Matrix,
 ) -> None:  # fmt: skip
-    """In a ``share`` of the rounds, steer the agent to odds that change at times, or jolt it."""
+    """In a ``share`` of the rounds, push the agent's odds to a random goal, or move at random."""
     for run in range(len(keys)):
-        move, luck = int(4 * uniform(keys[run], 4 * t)), uniform(keys[run], 4 * t + 1)
+        move, draw = int(4 * uniform(keys[run], 4 * t)), uniform(keys[run], 4 * t + 1)
         if t == 0 or uniform(keys[run], 4 * t + 2) < pace:
             # Positions are then as dense as an importance-weighted agent's steps are short.
-            goal[run], zeal[run] = (1 / uniform(keys[run], 4 * t + 3) - 1) ** 2, _ZEAL
-            if luck < _FAR:
-                goal[run], zeal[run] = np.inf if move % 2 else 0.0, 0.9
-        if luck < share * zeal[run]:
+            goal[run], pushing[run] = (1 / uniform(keys[run], 4 * t + 3) - 1) ** 2, _PUSHING
+            if draw < _FAR:
+                goal[run], pushing[run] = np.inf if move % 2 else 0.0, 0.9
+        if draw < share * pushing[run]:
             move = 2 if odds_of_first(p, run) > goal[run] else 1
-        if luck < share:
+        if draw < share:
             make_move(move, losses, run)
 
 
@@ -60,23 +60,20 @@ def note_event(events: Matrix, t: int, arm: Indices, losses: Matrix) -> None:
         events[t, run] = 4 * losses[0, run] + 2 * losses[1, run] + (arm[run] > 0)
 
 
-def record(
-    start: Callable[[ArmsGame, Round], Player], game: ArmsGame, seeds: Keys, share: float = 1.0
-) -> Stack:
-    """Play, with `wander` in a ``share`` of the rounds. Return ``[odds or event, round, run]``.
+def record(agent: object, game: ArmsGame, seeds: Keys, share: float) -> Stack:
+    """Play, with `explore` in a ``share`` of the rounds. Return ``[odds or event, round, run]``.
 
     An event is twice the move, plus the side played.
     """
-    rounds = zeros(game.horizon)
+    rounds, pace = zeros(game.horizon), _GOALS_A_RUN / game.horizon
     layers = (
-        Layer(wander, share=share, pace=_GOALS_A_RUN / game.horizon, goal=zeros(), zeal=zeros()),
+        Layer(explore, share=share, pace=pace, goal=zeros(), pushing=zeros()),
         Layer(note_odds, note_event, odds=rounds, events=rounds),
     )
     game, parts = dataclasses.replace(game, layers=(*game.layers, *layers)), []
     for part in np.array_split(seeds, math.ceil(len(seeds) * game.sequence.arms / _BATCH_CELLS)):
-        batch = game.start(part.copy())
-        start(game, batch.round).play(batch, game.horizon)
-        parts.append([batch.layers[-1][1][name] for name in ("odds", "events")])
+        _, noted = play_batch(agent, game, part.copy()).layers[-1]
+        parts.append([noted["odds"], noted["events"]])
     return np.concatenate(parts, axis=-1)
 
 
@@ -106,17 +103,17 @@ class Motion:
         steps, events = np.diff(positions, axis=0).ravel(), events[:-1].ravel().astype(np.int64)
         self._unit = np.median(np.abs(steps[steps != 0])) if steps.any() else 1.0
         move, side = np.divmod(np.arange(2 * len(MOVES)), 2)
-        sights = 2 * (move if sees_all else MOVES[move, side]) + side
+        outcomes = 2 * (move if sees_all else MOVES[move, side]) + side
         shape, errors = (len(self._times), len(self._knots)), [np.zeros(1)]
-        self._steps = np.zeros((len(sights), *shape))
-        for sight in np.unique(sights):
-            (seen,) = np.nonzero(sights[events] == sight)
+        self._steps = np.zeros((len(outcomes), *shape))
+        for outcome in np.unique(outcomes):
+            (seen,) = np.nonzero(outcomes[events] == outcome)
             if len(seen):
                 when = _hats(self._times, np.log1p(seen // runs))
                 basis = _products(when, _hats(self._knots, positions.ravel()[seen]))
                 wanted = np.arcsinh(steps[seen] / self._unit)
                 weights = spsolve((basis.T @ basis + _roughness(*shape)).tocsc(), basis.T @ wanted)
-                self._steps[sights == sight] = weights.reshape(shape)
+                self._steps[outcomes == outcome] = weights.reshape(shape)
                 errors.append(np.abs(basis @ weights - wanted))
         self.scatter = float(np.quantile(np.concatenate(errors), 0.9))
 
@@ -129,7 +126,7 @@ class Motion:
     def grid(self, size: int, snaps: bool = True) -> Vector:
         """Return positions as dense as the agent's visits, and with no wide gap.
 
-        An agent that moves on a small lattice gets that lattice, if the grid ``snaps``.
+        With ``snaps``, an agent that visits only a few positions gets exactly those.
         """
         met = np.r_[self._visited[0] - 1e-6, self._visited, self._visited[-1] + 1e-6]
         if snaps and len(met) <= 4 * size:
@@ -137,7 +134,7 @@ class Motion:
         shares = 0.8 * np.linspace(0, 1, len(met)) + 0.2 * (met - met[0]) / np.ptp(met)
         return np.interp(np.linspace(0, 1, size), shares, met)
 
-    def follower(self, grid: Vector) -> Callable[[int], Matrix]:
+    def transitions(self, grid: Vector) -> Callable[[int], Matrix]:
         """Return a function from the round to the next positions, ``[event, position]``."""
         on_grid = np.array([_hats(self._knots, grid) @ steps.T for steps in self._steps])
         spline = BSpline(_padded(self._times), on_grid, 1, axis=2)
@@ -145,7 +142,7 @@ class Motion:
 
 
 def _floor(met: Vector) -> float:
-    """Return a little less than sorted odds crowd against; or 0, if they thin out instead."""
+    """Return just under the floor at which these sorted odds pile up; or 0, if they do not."""
     return max(0.0, met[0] * (1 - 1e-9) - (met[len(met) // 200] - met[0]))
 
 

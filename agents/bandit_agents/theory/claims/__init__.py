@@ -1,7 +1,8 @@
 """The claims that ``bandit-envs verify`` checks, each by an experiment."""
 
+import os
 import pkgutil
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
@@ -17,83 +18,33 @@ if TYPE_CHECKING:
 
 @dataclass(frozen=True)
 class Claim:
-    """``experiment`` names a function in this package, which takes a seed."""
+    """``path`` names its experiment in this package: a function of a seed, with a docstring."""
 
     number: int
     name: str
-    experiment: str
-    statement: str
+    path: str
+
+    @property
+    def experiment(self) -> Callable[[int], "Finding"]:
+        return pkgutil.resolve_name(f"{__name__}.{self.path}")
+
+    @property
+    def statement(self) -> str:
+        """The experiment's docstring, as one line."""
+        return " ".join((self.experiment.__doc__ or "").split())
 
 
 CLAIMS = (
-    Claim(
-        1,
-        "one-point",
-        "smoothing:one_point",
-        "The one-point estimator's mean is the smoothed cost's gradient.",
-    ),
-    Claim(
-        2,
-        "lemmas",
-        "smoothing:lemmas",
-        "Shrinking the domain costs little, leaves room to explore, and makes bounded costs "
-        "Lipschitz; so BGD stays feasible.",
-    ),
-    Claim(
-        3,
-        "bgd",
-        "descent:bgd",
-        "BGD's regret is within its T^(5/6) bound, and within T^(3/4) when tuned for Lipschitz "
-        "costs.",
-    ),
-    Claim(
-        4,
-        "threshold",
-        "threshold:threshold",
-        "The threshold adversary holds EXP3's p_t in [2 eta, 4 eta]. Realized regret grows like "
-        "T^(3/4); pseudo-regret, and regret on oblivious losses, like sqrt T.",
-    ),
-    Claim(
-        5,
-        "growth",
-        "threshold:growth",
-        "Exp3.P and Exp3-IX stay at sqrt T against the threshold adversary.",
-    ),
-    Claim(
-        6,
-        "deterministic",
-        "determinism:deterministic",
-        "For a deterministic agent, adaptive and oblivious opponents are the same, and regret is "
-        "linear.",
-    ),
-    Claim(
-        7,
-        "unbiased",
-        "estimates:unbiased",
-        "The importance-weighted estimate is unbiased, and pseudo-regret is at most the mean "
-        "realized regret.",
-    ),
-    Claim(
-        8,
-        "lower-bound",
-        "rates:lower",
-        "No bandit agent beats sqrt(K T) / 20 on the lower-bound family, and INF's regret has no "
-        "ln K factor.",
-    ),
-    Claim(
-        9,
-        "high-probability",
-        "rates:high_probability",
-        "With probability 0.95, EXP3 with decaying exploration meets its T^(2/3) bound, and "
-        "Exp3.P its sqrt T bound.",
-    ),
-    Claim(
-        10,
-        "martingale",
-        "estimates:martingale",
-        "Hoeffding-Azuma and Bernstein hold on EXP3's own estimates, and Bernstein's is the "
-        "tighter.",
-    ),
+    Claim(1, "one-point", "smoothing:one_point"),
+    Claim(2, "lemmas", "smoothing:lemmas"),
+    Claim(3, "bgd", "descent:bgd"),
+    Claim(4, "threshold", "threshold:threshold"),
+    Claim(5, "growth", "threshold:growth"),
+    Claim(6, "deterministic", "determinism:deterministic"),
+    Claim(7, "unbiased", "estimates:unbiased"),
+    Claim(8, "lower-bound", "rates:lower"),
+    Claim(9, "high-probability", "rates:high_probability"),
+    Claim(10, "martingale", "estimates:martingale"),
 )
 
 
@@ -120,7 +71,7 @@ class Verdict:
             "checks": checks,
         }
 
-    def plot(self, path: Any = None) -> "Figure":
+    def plot(self, path: str | os.PathLike[str] | None = None) -> "Figure":
         """Draw the experiment, and save it if ``path`` is given."""
         from matplotlib.figure import Figure
 
@@ -155,6 +106,4 @@ def verify(*claims: str | int, seed: int = 0, jobs: int | None = None) -> list[V
 
     chosen, seed = find_claims(claims), check_seed(seed)
     with using_cores(jobs):
-        return [
-            Verdict(x, pkgutil.resolve_name(f"{__name__}.{x.experiment}")(seed)) for x in chosen
-        ]
+        return [Verdict(claim, claim.experiment(seed)) for claim in chosen]

@@ -19,6 +19,9 @@ _AGENTS = {"bgd": RED, "bgd-lipschitz": BLUE}
 
 
 def bgd(seed: int, runs: Mapping[int, int] = _RUNS) -> Finding:
+    """BGD's regret is within its T^(5/6) bound, and within T^(3/4) when tuned for Lipschitz
+    costs.
+    """
     horizons, checks, lines, trivial = list(runs), [], {}, {}
     for cost in _COSTS:
         games: list[Any] = [describe(gym.make(_ID, cost=cost, horizon=n)) for n in horizons]

@@ -26,14 +26,19 @@ def _rounds_that_differ(agent: Any, table: np.ndarray, seed: int) -> int:
     return count
 
 
+def _regrets(agent: Any, table: np.ndarray, runs: int, seed: int) -> list[Estimate]:
+    return [mean(played(_TABLE, agent, runs, seed, losses=table[:n])["regret"]) for n in _HORIZONS]
+
+
 def deterministic(seed: int, agents: tuple[Any, ...] = ("ucb1", "greedy")) -> Finding:
+    """For a deterministic agent, adaptive and oblivious opponents are the same, and regret is
+    linear.
+    """
     checks, horizon, share = [], _HORIZONS[-1], 1 - 1 / _ARMS
     tables = {str(agent): defeating_table(agent, _ARMS, horizon) for agent in agents}
     lines = {}
     for agent, (label, table) in zip(agents, tables.items(), strict=True):
-        lines[label] = [
-            mean(played(_TABLE, agent, 2, seed, losses=table[:n])["regret"]) for n in _HORIZONS
-        ]
+        lines[label] = _regrets(agent, table, 2, seed)
         least = min(x.times(1 / n) for x, n in zip(lines[label], _HORIZONS, strict=True))
         differing = Estimate(_rounds_that_differ(agent, table, seed))
         checks += [
@@ -41,11 +46,9 @@ def deterministic(seed: int, agents: tuple[Any, ...] = ("ucb1", "greedy")) -> Fi
             Check(f"{label}: rounds where the adaptive adversary differs", differing, 0, 0),
         ]
     label, table = next(iter(tables.items()))
-    escapes = [
-        mean(played(_TABLE, "exp3", 64, seed, losses=table[:n])["regret"]) for n in _HORIZONS
-    ]
+    exp3 = _regrets("exp3", table, 64, seed)
     bound = regret_bound("exp3", gym.make(_TABLE, losses=table)) or np.nan
-    checks.append(at_most(f"exp3: regret on {label}'s table, T = {horizon:,}", escapes[-1], bound))
+    checks.append(at_most(f"exp3: regret on {label}'s table, T = {horizon:,}", exp3[-1], bound))
 
     def draw(figure: Any) -> None:
         (axes,) = panels(figure)
@@ -53,7 +56,7 @@ def deterministic(seed: int, agents: tuple[Any, ...] = ("ucb1", "greedy")) -> Fi
             series(
                 axes, _HORIZONS, line, color=colour, ms=9 - 4 * size, label=f"{name}, on its table"
             )
-        series(axes, _HORIZONS, escapes, color=GREY, label=f"exp3, on {label}'s table")
+        series(axes, _HORIZONS, exp3, color=GREY, label=f"exp3, on {label}'s table")
         axes.plot([0, horizon], [0, share * horizon], "k:", label="$T (1 - 1/K)$")
         axes.set(xlabel="horizon $T$", ylabel="regret")
         axes.legend(frameon=False)

@@ -51,14 +51,16 @@ def _one_rounds_bias(agent: Any, seed: int) -> float:
 
 
 def unbiased(seed: int, agent: Any = f"exp3:gamma={_GAMMA}") -> Finding:
+    """The importance-weighted estimate is unbiased, and pseudo-regret is at most the mean realized
+    regret.
+    """
     env = gym.make("AdaptiveGreedyAdversary-v0", arms=3, horizon=500)
     errors = [mean(row) for row in _errors(env, agent, 4096, seed)]
     horizons = 100, 1000, 10_000
     tables = [played(THRESHOLD, "exp3-gain", 1024, seed, horizon=n) for n in horizons]
     excess = mean(tables[-1]["regret"] - tables[-1]["pseudo_regret"])
-    fixed = played(
-        "AdversarialBandit-v0", agent, 64, seed, losses=np.random.default_rng(seed).random((500, 3))
-    )
+    table = np.random.default_rng(seed).random((500, 3))
+    fixed = played("AdversarialBandit-v0", agent, 64, seed, losses=table)
     on_table = Estimate(abs((fixed["regret"] - fixed["pseudo_regret"]).mean()))
 
     def draw(figure: Any) -> None:
@@ -71,27 +73,22 @@ def unbiased(seed: int, agent: Any = f"exp3:gamma={_GAMMA}") -> Finding:
         right.set(xscale="log", yscale="log", xlabel="horizon $T$", ylabel="mean regret")
         right.legend(frameon=False)
 
-    checks = [
-        Check(
-            "bias of one round's estimates, averaged exactly",
-            Estimate(_one_rounds_bias(agent, seed)),
-            high=_ROUNDING,
-        ),
-        *(
-            equals(f"error of arm {i}'s total, adaptive adversary", x, 0)
-            for i, x in enumerate(errors)
-        ),
-        Check(
-            "mean realized less pseudo-regret, threshold adversary",
-            excess,
-            ALLOWED_ERRORS * excess.stderr,
-        ),
+    bias = Estimate(_one_rounds_bias(agent, seed))
+    checks = [Check("bias of one round's estimates, averaged exactly", bias, high=_ROUNDING)]
+    for arm, error in enumerate(errors):
+        checks.append(equals(f"error of arm {arm}'s total, adaptive adversary", error, 0))
+    margin = ALLOWED_ERRORS * excess.stderr
+    checks += [
+        Check("mean realized less pseudo-regret, threshold adversary", excess, low=margin),
         Check("the same on a fixed table, in size", on_table, high=_ROUNDING),
     ]
     return Finding(checks, draw)
 
 
 def martingale(seed: int, agent: Any = None) -> Finding:
+    """Hoeffding-Azuma and Bernstein hold on EXP3's own estimates, and Bernstein's is the
+    tighter.
+    """
     # The worse arm always loses and soon sits at the floor of p, where its estimate varies most.
     arms, horizon, runs = 2, 2000, 8192
     env = gym.make("StochasticBandit-v0", means=[0, 1], horizon=horizon)
@@ -102,18 +99,12 @@ def martingale(seed: int, agent: Any = None) -> Finding:
 
     checks = []
     for delta in 0.2, 0.05:
-        azuma, bernstein = (
-            azuma_deviation(delta, widths),
-            bernstein_deviation(delta, variance, step),
-        )
+        azuma = azuma_deviation(delta, widths)
+        bernstein = bernstein_deviation(delta, variance, step)
         passed, sharp = mean(sums >= bernstein), bernstein_tail(bernstein, variance, step, "sharp")
-        simple = bernstein_tail(bernstein, variance, step)
+        simple, ratio = bernstein_tail(bernstein, variance, step), Estimate(bernstein / azuma)
         checks += [
-            Check(
-                f"Bernstein's deviation over Azuma's, delta = {delta}",
-                Estimate(bernstein / azuma),
-                high=1,
-            ),
+            Check(f"Bernstein's deviation over Azuma's, delta = {delta}", ratio, high=1),
             at_most(f"share of runs past Azuma's, {azuma:.0f}", mean(sums >= azuma), delta),
             at_most(f"share of runs past Bernstein's, {bernstein:.0f}", passed, min(delta, simple)),
             at_most("the same, against the sharp form", passed, sharp),
@@ -127,12 +118,8 @@ def martingale(seed: int, agent: Any = None) -> Finding:
             tails = [bernstein_tail(x, variance, step, form) for x in xs]
             axes.plot(xs, tails, dashes, color=colour, label=f"Bernstein, {form}")
         axes.plot(xs, (sums >= xs[:, None]).mean(axis=1), color="k", label=f"{runs:,} runs of EXP3")
-        axes.set(
-            yscale="log",
-            ylim=(1 / runs, 1.2),
-            xlabel="estimated total less true total",
-            ylabel="probability of at least that",
-        )
+        axes.set(xlabel="estimated total less true total", ylabel="probability of at least that")
+        axes.set(yscale="log", ylim=(1 / runs, 1.2))
         axes.legend(frameon=False)
 
     return Finding(checks, draw)

@@ -3,10 +3,10 @@
 from collections.abc import Mapping
 from typing import Any
 
-import gymnasium as gym
 import pandas as pd
 
 from bandit_agents.comparison.compare import compare
+from bandit_agents.core.batches import start_batch
 from bandit_agents.core.names import make_agent
 from bandit_envs.envs.interface import game_of
 from bandit_envs.streams import run_seeds
@@ -31,6 +31,4 @@ def swept(
 
 def started(env: Any, agent: Any, runs: int, seed: int) -> tuple[Any, Any]:
     """Return a player and its batch, for an experiment that looks inside the runs."""
-    game = game_of(gym.make(env) if isinstance(env, str) else env)
-    batch = game.start(run_seeds(seed, range(runs)))
-    return make_agent(agent).start(batch.round), batch
+    return start_batch(make_agent(agent), game_of(env), run_seeds(seed, range(runs)))

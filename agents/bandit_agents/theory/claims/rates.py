@@ -28,6 +28,12 @@ _ARMS = 8, 32, 128, 512
 _DELTA = 0.05
 
 
+def _pseudo_regret(agent: Any, arms: int, horizon: int, seed: int) -> Estimate:
+    game = {"arms": arms, "horizon": horizon}
+    table = played("LowerBoundBandit-v0", agent, 128, seed, "stochastic-pseudo", **game)
+    return mean(table["stochastic_pseudo_regret"])
+
+
 def _scaled_regret(agent: Any, arms: int, seed: int) -> Estimate:
     """Regret over sqrt(K T) where one arm never loses and the rest always do.
 
@@ -44,22 +50,14 @@ def _log_factor(scaled: list[Estimate]) -> Estimate:
 
 
 def lower(seed: int, agents: Iterable[Any] | None = None, optimal: Any = "inf") -> Finding:
+    """No bandit agent beats sqrt(K T) / 20 on the lower-bound family, and INF's regret has no ln K
+    factor.
+    """
     # The theorem is about bandit feedback: Hedge sees every loss.
     agents = list(agents or filter(_plays_any_game, AGENTS))
     checks = []
     for arms, horizon in _SIZES:
-        regrets = {}
-        for agent in agents:
-            table = played(
-                "LowerBoundBandit-v0",
-                agent,
-                128,
-                seed,
-                "stochastic-pseudo",
-                arms=arms,
-                horizon=horizon,
-            )
-            regrets[str(agent)] = mean(table["stochastic_pseudo_regret"])
+        regrets = {str(agent): _pseudo_regret(agent, arms, horizon, seed) for agent in agents}
         best, bound = min(regrets, key=regrets.__getitem__), lower_bound(arms, horizon)
         what = f"least pseudo-regret of {len(agents)} agents ({best}), K = {arms}, T = {horizon:,}"
         checks.append(at_least(what, regrets[best], bound))
@@ -86,6 +84,9 @@ def lower(seed: int, agents: Iterable[Any] | None = None, optimal: Any = "inf") 
 
 
 def high_probability(seed: int, horizon: int = 100_000, runs: int = 256) -> Finding:
+    """With probability 0.95, EXP3 with decaying exploration meets its T^(2/3) bound, and Exp3.P its
+    sqrt T bound.
+    """
     games: dict[str, tuple[str, dict[str, Any]]] = {
         "threshold adversary": (THRESHOLD, {}),
         "greedy adversary, K = 3": ("AdaptiveGreedyAdversary-v0", {"arms": 3}),

@@ -30,6 +30,7 @@ def _estimates(y: float, dim: int, samples: int, seed: int) -> Matrix:
 
 
 def one_point(seed: int) -> Finding:
+    """The one-point estimator's mean is the smoothed cost's gradient."""
     # Near the kink, the smoothed cost's slope is far from the cost's own, which is 1.
     checks, y = [], 0.1
     for dim in 3, 1, 10:
@@ -113,7 +114,9 @@ def _shares(domain_name: str, seed: int, rng: np.random.Generator) -> Iterator[t
         yield lost / allowed, _steepest(costs[0], game.bound, game.domain, rng)
 
 
-def _strays(domain_name: str, seed: int, rng: np.random.Generator) -> tuple[float, float]:
+def _distances_outside(
+    domain_name: str, seed: int, rng: np.random.Generator
+) -> tuple[float, float]:
     """Return how far outside the domain exploration can reach, and how far BGD does."""
     env = gym.make("BanditConvex-v0", domain=domain_name, dim=_DIM, cost="linear", horizon=300)
     game: Any = describe(env)
@@ -129,22 +132,22 @@ def _strays(domain_name: str, seed: int, rng: np.random.Generator) -> tuple[floa
 
 
 def lemmas(seed: int) -> Finding:
+    """Shrinking the domain costs little, leaves room to explore, and makes bounded costs Lipschitz;
+    so BGD stays feasible.
+    """
     rng = np.random.default_rng(seed)
     lost, steepest = np.max([x for name in DOMAINS for x in _shares(name, seed, rng)], axis=0)
     cliff = _steepest(_cliff, 1, Ball(_DIM), rng)
-    explored, played = np.max([_strays(name, seed, rng) for name in DOMAINS], axis=0)
+    explored, played = np.max([_distances_outside(name, seed, rng) for name in DOMAINS], axis=0)
     where = f"worst of {len(DOMAINS)} domains"
     shares = [
         at_most(f"Lemma 6.3.1: cost of shrinking over 2 alpha M T, {where}", Estimate(lost), 1),
         at_most(f"Lemma 6.3.3: slope over 2 M / (alpha r), {where}", Estimate(steepest), 1),
         at_most("Lemma 6.3.3: the same on the steepest cost", Estimate(cliff), 1 + _ROUNDING),
     ]
+    reach = f"Lemma 6.3.2: reach of (1 - alpha) S + alpha r B past S, {where}"
     distances = [
-        Check(
-            f"Lemma 6.3.2: reach of (1 - alpha) S + alpha r B past S, {where}",
-            Estimate(explored),
-            high=_ROUNDING,
-        ),
+        Check(reach, Estimate(explored), high=_ROUNDING),
         Check(f"distance of BGD's points from S, {where}", Estimate(played), high=_ROUNDING),
     ]
     return Finding(shares + distances, lambda figure: shares_of_bounds(panels(figure)[0], shares))

@@ -22,7 +22,7 @@ from bandit_agents.theory.claims.findings import (
 
 TARGET = "exp3-gain"
 RUNS = {10**3: 2048, 10**4: 2048, 10**5: 512, 10**6: 256}
-"""Runs at each horizon. The target's regret is heavy-tailed; a steadier figure needs fewer."""
+"""Runs at each horizon. The target's regret is heavy-tailed, so it needs more than the others."""
 _FEW_RUNS = dict.fromkeys(RUNS, 64)
 _PICTURE_RUNS = {round(10 ** (n / 2)): 2048 for n in range(6, 13)}
 _BAND_HORIZON = 10_000
@@ -45,6 +45,9 @@ def _means(tables: list[Any], column: str = "regret") -> list[Estimate]:
 
 
 def threshold(seed: int, agent: Any = TARGET, runs: Mapping[int, int] = RUNS) -> Finding:
+    """The threshold adversary holds EXP3's p_t in [2 eta, 4 eta]. Realized regret grows like
+    T^(3/4); pseudo-regret, and regret on oblivious losses, like sqrt T.
+    """
     chances = _first_arms_chances(agent, seed)
     in_band = mean(((chances >= 2 * _ETA) & (chances <= 4 * _ETA)).mean(axis=0))
     tables, horizons = swept(THRESHOLD, agent, runs, seed), list(runs)
@@ -78,6 +81,7 @@ def threshold(seed: int, agent: Any = TARGET, runs: Mapping[int, int] = RUNS) ->
 def growth(
     seed: int, agents: tuple[Any, ...] = ("exp3-ix", "exp3-p"), runs: Mapping[int, int] = _FEW_RUNS
 ) -> Finding:
+    """Exp3.P and Exp3-IX stay at sqrt T against the threshold adversary."""
     checks, horizon = [], max(runs)
     for agent in agents:
         realized = _means(swept(THRESHOLD, agent, runs, seed))
@@ -105,16 +109,8 @@ def _draw_band(axes: Any, chances: np.ndarray) -> None:
         "where EXP3's estimate is noisiest."
     )
     axes.text(0.22, 0.55, rule, transform=axes.transAxes, color="#333333", linespacing=1.4)
-    axes.text(
-        0.98,
-        0.98,
-        f"one run, $T$ = {_BAND_HORIZON:,}, η = $1/\\sqrt{{T}}$",
-        transform=axes.transAxes,
-        color=GREY,
-        ha="right",
-        va="top",
-        size=9,
-    )
+    note = f"one run, $T$ = {_BAND_HORIZON:,}, η = $1/\\sqrt{{T}}$"
+    axes.text(0.98, 0.98, note, transform=axes.transAxes, color=GREY, ha="right", va="top", size=9)
 
 
 def draw_growth(figure: Any, seed: int, runs: Mapping[int, int] = _PICTURE_RUNS) -> None:
@@ -140,16 +136,9 @@ def draw_growth(figure: Any, seed: int, runs: Mapping[int, int] = _PICTURE_RUNS)
     ruler = 1.15 * lines[0][2][-1].value / span[-1] ** 0.5 * (span / span[-1]) ** 0.25
     right.plot(span, ruler, color=RED, linestyle="--", linewidth=1)
     right.text(span[33], ruler[38], "grows like $T^{3/4}$", color=RED, ha="right")
-    right.text(
-        0.98,
-        0.06,
-        r"a flat line grows like $\sqrt{T}$",
-        transform=right.transAxes,
-        color=GREY,
-        ha="right",
-    )
-    right.set(
-        xscale="log", ylim=(0, None), xlabel="horizon $T$", ylabel=r"mean regret / $\sqrt{T}$"
-    )
+    note = r"a flat line grows like $\sqrt{T}$"
+    right.text(0.98, 0.06, note, transform=right.transAxes, color=GREY, ha="right")
+    right.set(xscale="log", ylim=(0, None))
+    right.set(xlabel="horizon $T$", ylabel=r"mean regret / $\sqrt{T}$")
     left.set_title("An adaptive adversary pins EXP3 down", loc="left", weight="bold", size=11)
     right.set_title("Its realized regret outgrows √T", loc="left", weight="bold", size=11)

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 
-class _Loaded(np.random.Generator):
+class _Steered(np.random.Generator):
     """Steers the usual ways of drawing from p to one arm, however unlikely that arm is.
 
     It only proposes: the caller checks which arm the agent then plays.
@@ -29,21 +29,21 @@ class _Loaded(np.random.Generator):
     def uniform(self, *args: Any, **kwargs: Any) -> Any:
         return super().uniform(*args, **kwargs) if args or kwargs else self.random()
 
-    def __deepcopy__(self, memo: dict[int, Any]) -> "_Loaded":
-        return _Loaded(np.random.PCG64(0))
+    def __deepcopy__(self, memo: dict[int, Any]) -> "_Steered":
+        return _Steered(np.random.PCG64(0))
 
 
-def redrawn(agent: Any, env: Any, attempt: int, arm: int | None, p: Any) -> Any:
+def steered_copy(agent: Any, env: Any, attempt: int, arm: int | None, p: Any) -> Any:
     """Copy an agent, and give its generators a new seed. They favour ``arm``, if it is given."""
     memo: dict[int, Any] = {id(env): env}
     twin = copy.deepcopy(agent, memo)
     plain = [key for key, part in memo.items() if type(part) is np.random.Generator]
     if plain:
-        memo = {id(env): env} | {key: _Loaded(np.random.PCG64(0)) for key in plain}
+        memo = {id(env): env} | {key: _Steered(np.random.PCG64(0)) for key in plain}
         twin = copy.deepcopy(agent, memo)
     for place, part in enumerate(memo.values()):
         seed = attempt * len(memo) + place
-        if isinstance(part, _Loaded):
+        if isinstance(part, _Steered):
             part.bit_generator.state = np.random.PCG64(seed).state
             part.arm, part.weights = arm, p
         elif isinstance(part, random.Random | np.random.RandomState):

@@ -1,7 +1,7 @@
 """Reads an agent's p_t after every history of a small game, and checks that nothing else moves it.
 
-Histories are numbered round by round: ``(history * arms + arm) * sights + sight``, where the
-sight is the loss of the arm played or, with full information, the number of the loss vector.
+A move is the number of a vector of losses. An outcome is what the agent is shown of it: the loss
+of the arm played or, with full information, the move itself.
 """
 
 import copy
@@ -13,19 +13,19 @@ import numpy as np
 
 from bandit_agents.arms.minimax_program import loss_vectors
 from bandit_agents.core.agent import plays_batches, takes_observation
-from bandit_agents.core.copies import Copies, start_player
-from bandit_agents.core.player import Player
-from bandit_agents.theory.best_response_draws import redrawn
+from bandit_agents.core.batches import start_batch
+from bandit_agents.core.hints import AgentLike
+from bandit_agents.core.names import label_of, make_agent
+from bandit_agents.theory.steering import steered_copy
 from bandit_envs.arms.game import ArmsGame
 from bandit_envs.arms.stochastic import Stochastic
 from bandit_envs.arms.trackers import WantsPolicy
 from bandit_envs.arrays import Indices, Matrix
+from bandit_envs.checks import MAX_HORIZON, whole
 from bandit_envs.core.ledger import of_run
-from bandit_envs.core.round import Round
-from bandit_envs.envs.interface import describe
 from bandit_envs.envs.single import BanditEnv
 
-_PROBE = np.zeros(1, dtype=np.uint64)
+MAX_ARMS = 8
 _BATCH_RUNS = 2048
 _CHECKED_RUNS = 512
 _NEGLIGIBLE = 1e-12
@@ -38,35 +38,38 @@ _STANDARD_ERRORS = 6
 class HistoryTree:
     """``policies[t]`` is p_t as ``[arm, history]``, once `read` has run."""
 
-    def __init__(self, agent: Any, name: str, horizon: int, arms: int) -> None:
-        self.agent, self.name, self.horizon, self.arms = agent, name, horizon, arms
-        self.full = getattr(agent, "feedback", "bandit") == "full"
-        self.sights = 2**arms if self.full else 2
-        self.branches = arms * self.sights
+    def __init__(self, agent: AgentLike, horizon: int, arms: int) -> None:
+        self.horizon = horizon = whole("horizon", horizon, 1, MAX_HORIZON)
+        self.arms = arms = whole("arms, in an exact game,", arms, 2, MAX_ARMS)
+        self.arguments = {"horizon": horizon, "arms": arms}
+        self.agent, self.name = make_agent(agent), label_of(agent)
+        self.full = getattr(self.agent, "feedback", "bandit") == "full"
+        self.outcomes = 2**arms if self.full else 2
+        self.branches = arms * self.outcomes
         self.moves = np.array(loss_vectors(arms), dtype=np.float64)
         self.policies: list[Matrix] = []
-        self._is_shown = takes_observation(agent)
+        self._takes_observation = takes_observation(self.agent)
         feedback = "full" if self.full else "bandit"
         game = ArmsGame(Stochastic(arms), horizon, "arm", (WantsPolicy(),), feedback=feedback)
         other = dataclasses.replace(game, actions="distribution")
         # An agent that lets the environment draw can be led down any history.
-        self.game = other if self._sends_distributions(BanditEnv(other)) else game
+        self.game = other if self._sends_distributions(other) else game
         self.env = BanditEnv(self.game)
 
-    def _sends_distributions(self, env: BanditEnv) -> bool:
+    def _sends_distributions(self, game: ArmsGame) -> bool:
         if plays_batches(self.agent):
             return self.agent.action_mode != "arm"
         try:
-            return Copies(self.agent, env, describe(env).new_round(_PROBE)).sent().ndim == 2
+            return start_batch(self.agent, game, np.zeros(1, dtype=np.uint64))[0].sent().ndim == 2
         except Exception:  # It refuses this mode. A real fault shows again in the other.
             return False
 
-    def sight(self, arm: Any, move: Any) -> Any:
-        """What the agent is shown, if it plays ``arm`` against the loss vector ``moves[move]``."""
+    def outcome(self, arm: Any, move: Any) -> Any:
         return move if self.full else self.moves[move, arm].astype(np.int64)
 
-    def start(self, round: Round) -> Player:
-        return start_player(self.agent, round, lambda: self.env)
+    def child(self, history: Any, arm: Any, outcome: Any) -> Any:
+        """Return the number of the history that is one round longer."""
+        return (history * self.arms + arm) * self.outcomes + outcome
 
     def read(self) -> None:
         sizes = [self.branches**t for t in range(self.horizon)]
@@ -78,10 +81,10 @@ class HistoryTree:
             self._read_branch(self._fresh, 0, 0, 1.0)
         self._check_in_play()
 
-    def _shown(self, arm: Indices, sight: Indices) -> tuple[np.ndarray, dict[str, np.ndarray]]:
+    def _shown(self, arm: Indices, outcome: Indices) -> tuple[np.ndarray, dict[str, np.ndarray]]:
         if self.full:
-            return self.moves[sight, arm, None], {"arm": arm, "losses": self.moves[sight]}
-        return sight[:, None].astype(np.float64), {"arm": arm}
+            return self.moves[outcome, arm, None], {"arm": arm, "losses": self.moves[outcome]}
+        return outcome[:, None].astype(np.float64), {"arm": arm}
 
     def _checked(self, actions: np.ndarray, policies: Any) -> Matrix:
         """Return p_t as ``[arm, run]``. An agent that gives none is taken to be deterministic."""
@@ -97,7 +100,7 @@ class HistoryTree:
 
     def _read_paths(self, paths: Indices) -> None:
         """Lead each run of a batch down the path to one history of the last round."""
-        player: Any = self.start(self.game.description.new_round(paths.astype(np.uint64)))
+        player, _ = start_batch(self.agent, self.game, paths.astype(np.uint64))
         runs, led = np.arange(len(paths)), np.ones(len(paths), dtype=bool)
         for t in range(self.horizon):
             p = self._checked(player.actions(), player.policies())
@@ -106,49 +109,52 @@ class HistoryTree:
             self.policies[t][:, paths[new] // stride] = p[:, new]
             if stride == 1:
                 return
-            arm, sight = np.divmod(paths // (stride // self.branches) % self.branches, self.sights)
+            branch = paths // (stride // self.branches) % self.branches
+            arm, outcome = np.divmod(branch, self.outcomes)
             # No agent need survive an arm that it would never play.
             led &= p[arm, runs] > _NEGLIGIBLE
             arm = arm if led.all() else np.where(led, arm, p.argmax(axis=0))
             player.round.arm[:] = arm
-            player.observe(*self._shown(arm, sight))
+            player.observe(*self._shown(arm, outcome))
 
     def _fresh(self, attempt: int, arm: int | None, p: Any) -> Any:
         agent = copy.deepcopy(self.agent)
         agent.reset(self.env, seed=attempt)
-        return redrawn(agent, self.env, attempt, arm, p), np.zeros(1)
+        return steered_copy(agent, self.env, attempt, arm, p), np.zeros(1)
 
     def _ask(self, agent: Any, observation: np.ndarray) -> tuple[Any, np.ndarray]:
-        action = agent.act(observation) if self._is_shown else agent.act()
+        action = agent.act(observation) if self._takes_observation else agent.act()
         policy = agent.policy() if hasattr(agent, "policy") else None
         return action, self._checked(np.array([action]), None if policy is None else [policy])[:, 0]
 
-    def _read_branch(self, bring: Callable[..., Any], t: int, history: int, reach: float) -> None:
-        """Read a plain agent. ``bring`` gives a copy after this history, and its observation."""
-        first, observation = bring(0, None, None)
+    def _read_branch(
+        self, copy_at: Callable[..., Any], t: int, history: int, chance: float
+    ) -> None:
+        """Read a plain agent. ``copy_at`` copies it at this history, with its observation."""
+        first, observation = copy_at(0, None, None)
         action, p = self._ask(first, observation)
         self.policies[t][:, history] = p
         if t + 1 == self.horizon:
             return
-        for arm in np.flatnonzero(reach * p > _NEGLIGIBLE).tolist():
+        for arm in np.flatnonzero(chance * p > _NEGLIGIBLE).tolist():
             ready = np.ndim(action) == 1 or action == arm
-            agent = first if ready else self._draw_until(bring, t, arm, p)
-            for sight in range(self.sights):
-                child = (history * self.arms + arm) * self.sights + sight
-                self._read_branch(self._after(agent, arm, sight), t + 1, child, reach * p[arm])
+            agent = first if ready else self._draw_until(copy_at, t, arm, p)
+            for outcome in range(self.outcomes):
+                child = self.child(history, arm, outcome)
+                self._read_branch(self._after(agent, arm, outcome), t + 1, child, chance * p[arm])
 
-    def _after(self, agent: Any, arm: int, sight: int) -> Callable[..., Any]:
-        def bring(*steering: Any) -> Any:
-            later = redrawn(agent, self.env, *steering)
-            losses, info = self._shown(np.array([arm]), np.array([sight]))
+    def _after(self, agent: Any, arm: int, outcome: int) -> Callable[..., Any]:
+        def copy_at(*steering: Any) -> Any:
+            later = steered_copy(agent, self.env, *steering)
+            losses, info = self._shown(np.array([arm]), np.array([outcome]))
             later.observe(losses[0], of_run(info, 0))
             return later, losses[0]
 
-        return bring
+        return copy_at
 
-    def _draw_until(self, bring: Callable[..., Any], t: int, arm: int, p: np.ndarray) -> Any:
+    def _draw_until(self, copy_at: Callable[..., Any], t: int, arm: int, p: np.ndarray) -> Any:
         for attempt in range(1, _TRIES):
-            agent, observation = bring(attempt, arm if attempt == 1 else None, p)
+            agent, observation = copy_at(attempt, arm if attempt == 1 else None, p)
             action, again = self._ask(agent, observation)
             self._require_same(again, p, t)
             if action == arm:
@@ -171,24 +177,20 @@ class HistoryTree:
         """Play real runs on new seeds: each p_t must be the one read, and the arms follow it."""
         seeds = np.arange(_CHECKED_RUNS, dtype=np.uint64) + np.uint64(2**31)
         # An agent with no policy() must be able to play, so nothing here asks for p_t.
-        batch = dataclasses.replace(self.game, layers=()).start(seeds)
-        player = self.start(batch.round)
+        player, batch = start_batch(self.agent, dataclasses.replace(self.game, layers=()), seeds)
         runs, history = np.arange(len(seeds)), np.zeros(len(seeds), dtype=np.int64)
-        surprise, variance = np.zeros((2, self.arms + 1))
+        excess, variance = np.zeros((2, self.arms + 1))
         for t, known in enumerate(self.policies):
-            actions = player.actions()
-            p = self._checked(actions, player.policies())
+            p = self._checked(player.actions(), player.policies())
             self._require_same(p, known[:, history], t)
             player.play(batch, t + 1)
-            info = batch.round.info()
+            arm = batch.round.arm
             # Tallies of each arm, and of the played arm's p, against their means under p.
             tallies = np.array([*np.eye(self.arms)[:, :, None].repeat(len(runs), axis=2), p])
             tallies -= (tallies * p).sum(axis=1, keepdims=True)
-            surprise += tallies[:, info["arm"], runs].sum(axis=1)
+            excess += tallies[:, arm, runs].sum(axis=1)
             variance += (tallies**2 * p).sum(axis=(1, 2))
             move = np.ravel_multi_index(tuple(batch.round.losses.astype(int)), (2,) * self.arms)
-            history = (history * self.arms + info["arm"]) * self.sights + self.sight(
-                info["arm"], move
-            )
-        if (abs(surprise) > _STANDARD_ERRORS * np.sqrt(variance + 1)).any():
+            history = self.child(history, arm, self.outcome(arm, move))
+        if (abs(excess) > _STANDARD_ERRORS * np.sqrt(variance + 1)).any():
             raise ValueError(f"{self.name} does not draw its arms from the p_t that it gives")
