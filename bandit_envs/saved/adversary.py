@@ -14,7 +14,7 @@ from bandit_envs.checks import known_arguments, one_of
 from bandit_envs.files import write_bytes
 from bandit_envs.saved.documents import read_document, stamped
 
-FAMILIES = {
+KINDS = {
     "phases": "bandit_envs.saved.phases:Phases",
     "pursuit": "bandit_envs.saved.pursuit:Pursuit",
     "tree": "bandit_envs.saved.tree:Tree",
@@ -27,12 +27,12 @@ _FORMAT, _VERSION = "bandit-envs adversary", 1
 
 @dataclass(frozen=True)
 class Adversary:
-    """One member of a family, which ``SavedAdversary-v0`` plays.
+    """An adversary as plain data, which ``SavedAdversary-v0`` plays.
 
     Attributes:
-        family: A name in `FAMILIES`.
+        family: Its kind, a name in `KINDS`.
         game: ``horizon`` and ``arms``; or ``horizon``, ``dim`` and ``domain``.
-        settings: What the family's class describes.
+        settings: What the class of its kind describes.
         found: Notes on where it came from, which do not affect play.
     """
 
@@ -45,14 +45,14 @@ class Adversary:
     version: int = field(default=_VERSION, init=False, repr=False)
 
     def __post_init__(self) -> None:
-        one_of("family", self.family, FAMILIES)
+        one_of("family", self.family, KINDS)
         for name in ("game", "settings", "found"):
             if not isinstance(value := getattr(self, name), Mapping):
                 raise ValueError(f"an adversary's {name} must be a dict, got {reprlib.repr(value)}")
 
     def make_env(self, members: Sequence[Mapping[str, Any]] = (), /, **changes: Any) -> Any:
-        """Return its environment. ``members``, if given, share a batch in its place."""
-        build = pkgutil.resolve_name(FAMILIES[self.family]).make_env
+        """Return its environment. Any ``members`` replace its settings, as in `Population`."""
+        build = pkgutil.resolve_name(KINDS[self.family]).make_env
         arguments = {**self.game, **changes}
         known_arguments(build, arguments)
         return build(members or [self.settings], **arguments)
@@ -70,12 +70,14 @@ class Adversary:
             return _FORMAT.encode() in file.read(4096)
 
     @staticmethod
-    def load(source: Any) -> "Adversary":
+    def load(source: "Adversary | Mapping[str, Any] | str | os.PathLike[str]") -> "Adversary":
         """Return the adversary in a file, or in what `as_dict` gave."""
         if isinstance(source, Adversary):
             return source
-        is_file = isinstance(source, str | os.PathLike)
-        name = os.fspath(source) if is_file else reprlib.repr(source)
-        content = Path(source).expanduser().read_bytes() if is_file else source
+        content: Any = source
+        if isinstance(source, str | os.PathLike):
+            name, content = os.fspath(source), Path(source).expanduser().read_bytes()
+        else:
+            name = reprlib.repr(source)
         data = read_document(content, name, _FORMAT, _VERSION, ["family", "game", "settings"])
         return Adversary(data["family"], data["game"], data["settings"], data.get("found", {}))

@@ -9,8 +9,8 @@ from bandit_envs.core.layers import State
 from bandit_envs.elementary import exp, multiply_add
 from bandit_envs.kernels import Steps, bind, kernel
 from bandit_envs.kernels.steps import Values
-from bandit_envs.saved.population import ArmsPopulation, realize
-from bandit_envs.saved.view import look, past, remember, view_size
+from bandit_envs.saved.population import ArmsPopulation, draw_loss
+from bandit_envs.saved.view import past_state, remember, view_size, write_view
 
 
 @kernel
@@ -33,7 +33,7 @@ def choose_by_output(output: Matrix, keys: Keys, t: int, losses: Matrix) -> None
     arms, runs = losses.shape
     for i in range(arms):
         for run in range(runs):
-            losses[i, run] = realize((1 + output[i, run]) / 2, 1.0, keys[run], t * arms + i)
+            losses[i, run] = draw_loss((1 + output[i, run]) / 2, 1.0, keys[run], t * arms + i)
 
 
 class Network(ArmsPopulation):
@@ -62,13 +62,13 @@ class Network(ArmsPopulation):
             widths.append(len(layer))
         if widths[-1] != self.width:
             raise ValueError(f"the last layer must have {self.width} units, got {widths[-1]}")
-        self.values = past(self.width, self.horizon)
+        self.values = past_state(self.width, self.horizon)
         return {}
 
     def choosing(self, state: State, shown: Values) -> Steps:
         runs = len(state["keys"])
         inputs = aligned(view_size(self.width), runs)
-        steps: Steps = [bind(look, {**state, **shown, "view": inputs})]
+        steps: Steps = [bind(write_view, {**state, **shown, "view": inputs})]
         for weights in self._layers:
             units = aligned(len(weights), runs)
             steps.append(bind(apply_layer, {"weights": weights, "inputs": inputs, "units": units}))

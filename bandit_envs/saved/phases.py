@@ -12,10 +12,10 @@ from bandit_envs.kernels import kernel
 from bandit_envs.saved.population import (
     ArmsPopulation,
     Settings,
+    draw_loss,
     enter_phases,
     is_noisy,
     read_phases,
-    realize,
 )
 
 # The rows of a phase: the level of p_t, and the means below it and above it.
@@ -41,7 +41,7 @@ def choose_by_phase(
         for run in range(runs):
             mine, theirs = own[run], others[run]
             mean = mine if target[run] == i else theirs
-            losses[i, run] = realize(mean, noisy[run], keys[run], t * arms + i)
+            losses[i, run] = draw_loss(mean, noisy[run], keys[run], t * arms + i)
 
 
 class Phases(ArmsPopulation):

@@ -1,4 +1,4 @@
-"""What the families of adversaries share."""
+"""What the kinds of saved adversary share."""
 
 import dataclasses
 import reprlib
@@ -106,7 +106,7 @@ def is_noisy(noise: str) -> bool:
 
 
 @inline
-def realize(mean: float, noisy: float, key: Any, counter: int) -> float:
-    """The mean itself or, if ``noisy``, a Bernoulli draw with that mean."""
+def draw_loss(mean: float, noisy: float, key: Any, counter: int) -> float:
+    """Return the mean itself or, if ``noisy``, a Bernoulli draw with that mean."""
     drawn = 1.0 if uniform(key, counter) < mean else 0.0
     return drawn if noisy else mean

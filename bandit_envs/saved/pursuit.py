@@ -9,7 +9,7 @@ from bandit_envs.arrays import Indices, Keys, Matrix, Vector
 from bandit_envs.checks import MAX_HORIZON, real
 from bandit_envs.elementary import exp, log
 from bandit_envs.kernels import inline, kernel, zeros
-from bandit_envs.saved.population import MAX_WEIGHT, ArmsPopulation, is_noisy, realize
+from bandit_envs.saved.population import MAX_WEIGHT, ArmsPopulation, draw_loss, is_noisy
 
 _TINY = 1e-100
 
@@ -55,7 +55,7 @@ def choose_by_pursuit(
         for run in range(runs):
             above, below = chased_mean[run], other_mean[run]
             mean = above if chased[run] == i else below
-            losses[i, run] = realize(mean, noisy[run], keys[run], t * arms + i)
+            losses[i, run] = draw_loss(mean, noisy[run], keys[run], t * arms + i)
 
 
 @kernel

@@ -35,11 +35,7 @@ class Tree(ArmsPopulation):
 
     def member(self, losses: Any) -> dict[str, Any]:
         table = numeric("losses", losses)
-        if (
-            table.ndim != 2
-            or table.shape[1] != self.width
-            or not ((table >= 0) & (table <= 1)).all()
-        ):
+        if table.shape[1:] != (self.width,) or not ((table >= 0) & (table <= 1)).all():
             raise ValueError(f"losses must be rows of {self.width} numbers in [0, 1]")
         if len(table) < sum(self.width**t for t in range(min(self.horizon, _MAX_DEPTH))):
             raise ValueError(f"a tree of {len(table)} nodes cannot play {self.horizon} rounds")

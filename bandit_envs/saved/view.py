@@ -17,8 +17,8 @@ def view_size(arms: int) -> int:
     return BLOCKS * arms + 1
 
 
-def past(arms: int, horizon: int) -> dict[str, Any]:
-    """Declare what `remember` keeps, and `look` reads."""
+def past_state(arms: int, horizon: int) -> dict[str, Any]:
+    """Declare what `remember` keeps, and `write_view` reads."""
     return dict.fromkeys(["regrets", "last_arm", "last_losses"], zeros(arms)) | {"horizon": horizon}
 
 
@@ -35,7 +35,7 @@ def remember(
 
 
 @kernel
-def look(
+def write_view(
     horizon: float, regrets: Matrix, last_arm: Matrix, last_losses: Matrix, t: int, p: Matrix,
     view: Matrix,
 ) -> None:  # fmt: skip

@@ -24,7 +24,7 @@ from bandit_envs.core.simplex import ROUNDING, run_outside
 from bandit_envs.envs.factory import Factory
 from bandit_envs.envs.single import BanditEnv
 from bandit_envs.kernels import Program, Steps, bind, kernel
-from bandit_envs.saved.view import look, past, remember, view_size
+from bandit_envs.saved.view import past_state, remember, view_size, write_view
 
 
 @kernel
@@ -112,7 +112,7 @@ class AdversaryGame(Game):
             raise ValueError(f"the adversary observes p_t, and {victim.label} has no policy()")
         self.victim = victim
         self.reward = one_of("reward", reward, ["regret", "expected_regret"])
-        layer = Layer(take_given_losses, remember, **past(victim.width, victim.horizon))
+        layer = Layer(take_given_losses, remember, **past_state(victim.width, victim.horizon))
         layer.reads_policy = True
         self.inner = replace(blank, layers=(layer,))
 
@@ -150,7 +150,7 @@ class AdversaryBatch(Batch):
     @functools.cached_property
     def _looking(self) -> Program:
         shown = {"p": self.inner.round.policy, "view": self.round.view}
-        return Program([bind(look, self._past | shown)])
+        return Program([bind(write_view, self._past | shown)])
 
     def _look(self) -> None:
         """Show the p_t that the victim will play next."""

@@ -149,11 +149,12 @@ def note_of(saved: dict[str, Any]) -> dict[str, Any]:
             f"reads format {FORMAT}: upgrade bandit-envs"
         )
     space, env = saved["observation_space"], saved.get("env")
-    found = {"features": features_of(space), "frames": 1} if env is None else _read_env(env)
+    of_file = {"features": features_of(space), "frames": 1, "normalized": False}
+    found = of_file if env is None else _read_env(env)
     found["rescaled"] = found.get("rescaled") or hasattr(saved["action_space"], "bandit_rescaled")
     # A loaded model's weights were trained as its note says, whatever it is given now.
     note = {"format": FORMAT, "actions": None} | found | written
-    if found.get("normalized"):
+    if found["normalized"]:
         note["normalized"] = True
     elif written.get("normalized") is None:
         looks_so = env is None and _looks_normalized(saved.get("_last_obs"), space)

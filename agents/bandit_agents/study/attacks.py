@@ -8,21 +8,21 @@ from bandit_agents.attacks.search import attack
 from bandit_agents.comparison.progress import progress_bar
 from bandit_agents.core.episode import exit_as_error
 from bandit_agents.study.plan.identity import digest
-from bandit_agents.study.plan.plan import Plan, Trial
+from bandit_agents.study.plan.plan import StudyPlan, Trial
 from bandit_envs.saved.adversary import Adversary
 
 ATTACKS = "_attacks"
 
 
-def recall_attacks(folder: Path, plan: Plan) -> None:
+def recall_attacks(folder: Path, plan: StudyPlan) -> None:
     """Give each trial the adversary that the folder holds for it."""
     for trial in plan.trials:
         if trial.attack is not None and (path := _path(folder, trial)).exists():
-            _meet(trial, Adversary.load(path))
+            _set_adversary(trial, Adversary.load(path))
 
 
 def finish_attacks(
-    folder: Path, plan: Plan, stale: list[Trial], jobs: int | None, progress: bool
+    folder: Path, plan: StudyPlan, stale: list[Trial], jobs: int | None, progress: bool
 ) -> dict[str, Exception]:
     """Attack each agent that has no adversary yet, or has changed. Return the errors, by key."""
     wanted = [x for x in plan.trials if x.attack is not None and (not x.found or x in stale)]
@@ -40,7 +40,7 @@ def finish_attacks(
                 continue
             budget = {x: getattr(result, x) for x in ("search_runs", "wanted_runs")}
             found = {"agent": trial.match.agent_label, "family": result.family, **budget}
-            _meet(trial, adversary := dataclasses.replace(result.adversary, found=found))
+            _set_adversary(trial, adversary := dataclasses.replace(result.adversary, found=found))
             adversary.save(_path(folder, trial))
             advance(1)
     return failures
@@ -56,8 +56,8 @@ def _path(folder: Path, trial: Trial) -> Path:
     return folder / ATTACKS / f"{trial.origin}.json"
 
 
-def _meet(trial: Trial, adversary: Adversary) -> None:
-    """Stored runs are known by the adversary itself, so those of another are never used."""
+def _set_adversary(trial: Trial, adversary: Adversary) -> None:
+    """The match's key hashes the adversary, so runs against another one are never used."""
     key = digest((adversary.family, adversary.game, adversary.settings))
     env = dataclasses.replace(trial.source.env, settings={"adversary": adversary}, key=key)
     trial.source = dataclasses.replace(trial.source, env=env)

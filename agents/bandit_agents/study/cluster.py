@@ -13,9 +13,6 @@ from collections.abc import Iterator
 from pathlib import Path, PurePath
 from typing import Any
 
-from bandit_agents.comparison.runner import check_match
-from bandit_agents.study.work import Gap
-
 try:
     import cloudpickle
     import distributed
@@ -26,14 +23,14 @@ except ImportError as error:
 
 from bandit_agents.comparison.match import Match
 from bandit_agents.comparison.pieces import PIECE_RUNS, Piece, split_runs
-from bandit_agents.comparison.runner import play_pieces
+from bandit_agents.comparison.runner import check_match, play_pieces
 from bandit_agents.core.player import Tick
 from bandit_agents.study.plan.identity import own_code
 from bandit_agents.study.plan.inputs import Input
 from bandit_agents.study.plan.modules import is_installed
-from bandit_agents.study.plan.plan import Plan, Trial
+from bandit_agents.study.plan.plan import StudyPlan, Trial
 from bandit_agents.study.plan.sources import MatchSource
-from bandit_agents.study.work import Machine, Played, batched_piece
+from bandit_agents.study.work import Machine, Played, TrialRuns, batched_piece
 
 _ROUNDS_A_PYTHON_PIECE = 100_000
 _SECONDS_TO_CONNECT = 20
@@ -48,11 +45,9 @@ def _place(file: Input) -> str:
 class _Delivery(distributed.WorkerPlugin):
     """A study's files. The scheduler hands them to every worker, also to one that joins later."""
 
-    def __init__(self, plan: Plan) -> None:
-        self.name, self.code = f"bandit-envs-{uuid.uuid4().hex}", own_code()
-        sources = {
-            source for trial in plan.trials for source in (trial.source.env, trial.source.agent)
-        }
+    def __init__(self, name: str, plan: StudyPlan) -> None:
+        self.name, self.code = name, own_code()
+        sources = {x for trial in plan.trials for x in (trial.source.env, trial.source.agent)}
         modules = {
             name: file
             for source in sources
@@ -60,7 +55,7 @@ class _Delivery(distributed.WorkerPlugin):
             if not is_installed(str(file.path))
         }
         # Users' code finds the files that it reads beside itself.
-        beside = [x for x in plan.extras if ".." not in PurePath(x.name).parts]
+        beside = [x for x in plan.files if ".." not in PurePath(x.name).parts]
         beside = [x for x in beside if not PurePath(x.name).is_absolute()]
         places = {_place(file): file for source in sources for file in source.data}
         places |= {f"code/{file.name}": file for file in [*modules.values(), *beside]}
@@ -68,9 +63,10 @@ class _Delivery(distributed.WorkerPlugin):
         for file in places.values():
             file.check_unchanged()
         self.modules = list(modules)
+        self.options = plan.study.regrets, plan.study.seed, plan.study.flags
         # Sources may name users' classes, so they are unpickled once the modules have arrived.
         self.sources = {source.key: cloudpickle.dumps(source) for source in sources}
-        self.matches: dict[str, Match] = {}
+        self.matches: dict[tuple[str, str], Match] = {}
 
     def setup(self, worker: Any) -> None:
         self.root = Path(worker.local_directory, self.name)
@@ -94,12 +90,13 @@ class _Delivery(distributed.WorkerPlugin):
         for name in self.modules:
             sys.modules.pop(name, None)
 
-    def match(self, key: str, env: str, agent: str, regrets: tuple[str, ...], seed: int) -> Match:
+    def match(self, env: str, agent: str) -> Match:
+        """Return the match of the game and the agent that have these keys."""
         if self.code != own_code():
             raise ValueError("a worker has other code for bandit-envs: install the same everywhere")
-        if key not in self.matches:
-            game, player = (pickle.loads(self.sources[source]) for source in (env, agent))
-            source = MatchSource(game, player, regrets, seed)
+        if (key := (env, agent)) not in self.matches:
+            env_source, agent_source = (pickle.loads(self.sources[x]) for x in key)
+            source = MatchSource(env_source, agent_source, *self.options)
             self.matches[key] = source.build(lambda file: self.root / _place(file))
             check_match(self.matches[key])
         for name in self.modules:
@@ -109,10 +106,10 @@ class _Delivery(distributed.WorkerPlugin):
         return self.matches[key]
 
 
-def _play(delivery: str, order: tuple[Any, ...], runs: range) -> Piece | Exception:
+def _play(delivery: str, env: str, agent: str, runs: range) -> Piece | Exception:
     """Run on a worker. A failure is returned, so that the other matches go on."""
     try:
-        match = _delivered[delivery].match(*order)
+        match = _delivered[delivery].match(env, agent)
         (piece,) = play_pieces([(match, runs)], jobs=1)
     except Exception as error:
         try:
@@ -129,33 +126,30 @@ def _piece_size(match: Match) -> int:
 
 
 @contextlib.contextmanager
-def cluster(scheduler: Any, plan: Plan) -> Iterator[Machine]:
+def cluster(scheduler: Any, plan: StudyPlan) -> Iterator[Machine]:
     """Yield a machine that plays on the workers of ``scheduler``: an address, or a client."""
     with contextlib.ExitStack() as stack:
         client = scheduler
         if not isinstance(scheduler, distributed.Client):
-            client = distributed.Client(
-                scheduler, set_as_default=False, timeout=_SECONDS_TO_CONNECT
-            )
+            options = {"set_as_default": False, "timeout": _SECONDS_TO_CONNECT}
+            client = distributed.Client(scheduler, **options)
             stack.callback(client.close)
-        delivery = _Delivery(plan)
-        name = delivery.name
+        name = f"bandit-envs-{uuid.uuid4().hex}"
         stack.callback(_withdraw, client, name)
-        client.register_plugin(delivery)
-        del delivery
-
+        client.register_plugin(_Delivery(name, plan))
         yield functools.partial(_play_all, client, name)
 
 
-def _play_all(client: Any, delivery: str, gaps: list[Gap], tick: Tick) -> Played:
+def _play_all(client: Any, delivery: str, missing: list[TrialRuns], tick: Tick) -> Played:
     failed: set[Trial] = set()
-    wanted = ((x, runs) for x, gap in gaps for runs in split_runs(gap, _piece_size(x.match)))
-    running: dict[Any, Gap] = {}
+    wanted = ((x, runs) for x, own in missing for runs in split_runs(own, _piece_size(x.match)))
+    running: dict[Any, TrialRuns] = {}
     finished = distributed.as_completed(loop=client.loop)
 
     def submit(count: int) -> None:
         for trial, runs in itertools.islice((x for x in wanted if x[0] not in failed), count):
-            future = client.submit(_play, delivery, _order(trial), runs, pure=False)
+            keys = trial.source.env.key, trial.source.agent.key
+            future = client.submit(_play, delivery, *keys, runs, pure=False)
             running[future] = trial, runs
             finished.add(future)
 
@@ -179,11 +173,6 @@ def _play_all(client: Any, delivery: str, gaps: list[Gap], tick: Tick) -> Played
     finally:
         with contextlib.suppress(Exception):  # The scheduler may be gone.
             client.cancel(list(running))
-
-
-def _order(trial: Trial) -> tuple[Any, ...]:
-    source = trial.source
-    return source.key, source.env.key, source.agent.key, source.regrets, source.seed
 
 
 def _withdraw(client: Any, name: str) -> None:

@@ -1,13 +1,14 @@
 """`run_study`: a study file or a suite, played into a folder that survives interruption."""
 
 import contextlib
+import functools
 import json
 import logging
 import os
 import reprlib
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Mapping
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
@@ -24,15 +25,19 @@ from bandit_agents.comparison.store.folder import (
     read_results,
     write_manifest,
 )
+from bandit_agents.core.hints import AgentLike
 from bandit_agents.core.names import label_of
 from bandit_agents.study.attacks import attack_tags, finish_attacks, recall_attacks
 from bandit_agents.study.plan.file import agent_entries, read_study
 from bandit_agents.study.plan.identity import own_code
 from bandit_agents.study.plan.modules import importing_from
-from bandit_agents.study.plan.plan import Plan, Row, Trial, make_plan
+from bandit_agents.study.plan.plan import Row, StudyPlan, Trial, make_plan, noting
 from bandit_agents.study.stored import KEYS, discard, migrate_keys, stale_trials
-from bandit_agents.study.work import Machine, ThisMachine, Work
-from bandit_agents.study.workspace import changes, holding, publish, set_aside
+from bandit_agents.study.work import Machine, StudyRunner, play_here
+from bandit_agents.study.workspace import locked, reasons_to_set_aside, set_aside, write_results
+
+if TYPE_CHECKING:
+    from distributed import Client
 
 _log = logging.getLogger(__name__)
 _WRITTEN = reprlib.Repr()
@@ -43,11 +48,11 @@ def run_study(
     study: str | os.PathLike[str] | Mapping[str, Any],
     out: str | os.PathLike[str],
     *,
-    agents: Any = (),
+    agents: AgentLike | Iterable[AgentLike] | Mapping[str, AgentLike] = (),
     runs: int | None = None,
     seed: int | None = None,
     jobs: int | None = None,
-    scheduler: Any = None,
+    scheduler: "str | Client | None" = None,
     progress: bool = False,
 ) -> Results:
     """Play what the folder ``out`` lacks of a study, and return all the study's results.
@@ -69,48 +74,40 @@ def run_study(
         >>> len(run_study(study, "results").runs)
         4
     """
-    count_jobs(jobs)
+    count_jobs(jobs)  # Refuses a bad number before any work.
     replaced = {name: x for name, x in (("runs", runs), ("seed", seed)) if x is not None}
     checked, folder = read_study(study, replaced), Path(out).expanduser()
     with importing_from(checked.folder):
         plan = make_plan(checked, agent_entries(agents))
         manifest = _manifest(plan, agents)
-        with holding(folder) as old, _keeping(folder):
+        advice = f"What was finished is kept in {folder}. Run the study again to go on."
+        with locked(folder) as old, noting(advice):
             old = old and migrate_keys(folder, old, manifest, plan)
             recall_attacks(folder, plan)
             stale = stale_trials(folder, plan)
             if old and not stale and _is_done(folder, old, manifest):
                 _log.info("Every run is already in %s", folder)
                 return read_results(folder, old, Results)
-            reasons = changes(folder, old, manifest, stale) if old else []
+            reasons = reasons_to_set_aside(folder, old, manifest, stale) if old else []
             failures = finish_attacks(folder, plan, stale, jobs, progress)
             with _machine(plan, jobs, scheduler) as machine:
                 if old and reasons:
                     set_aside(folder, old, reasons)
                 write_manifest(folder, manifest)
                 discard(folder, stale)
-                return _play(plan, manifest, Work(folder, machine, progress, failures=failures))
+                return _play(plan, manifest, StudyRunner(folder, machine, progress, failures))
 
 
 def _is_done(folder: Path, old: Manifest, new: Manifest) -> bool:
-    def essence(manifest: Manifest) -> Any:
+    def contents(manifest: Manifest) -> Any:
         lines = [(x["env"], x["agent"], x["origin"]) for x in manifest["matches"]]
         return lines, manifest["runs"], manifest["study"], manifest["title"]
 
-    return old["complete"] and essence(old) == essence(new) and has_tables(folder)
-
-
-@contextlib.contextmanager
-def _keeping(folder: Path) -> Iterator[None]:
-    try:
-        yield
-    except BaseException as error:
-        error.add_note(f"What was finished is kept in {folder}. Run the study again to go on.")
-        raise
+    return old["complete"] and contents(old) == contents(new) and has_tables(folder)
 
 
 def _machine(
-    plan: Plan, jobs: int | None, scheduler: Any
+    plan: StudyPlan, jobs: int | None, scheduler: Any
 ) -> contextlib.AbstractContextManager[Machine]:
     if scheduler is not None:
         from bandit_agents.study.cluster import cluster
@@ -119,16 +116,16 @@ def _machine(
     if any(trial.source.env.modules or trial.source.agent.modules for trial in plan.trials):
         # Processes left from earlier work would hold earlier versions of users' modules.
         retire_workers()
-    return contextlib.nullcontext(ThisMachine(jobs))
+    return contextlib.nullcontext(functools.partial(play_here, jobs))
 
 
-def _play(plan: Plan, manifest: Manifest, work: Work) -> Results:
-    folder, entries = work.folder, manifest["matches"]
+def _play(plan: StudyPlan, manifest: Manifest, runner: StudyRunner) -> Results:
+    folder, entries = runner.folder, manifest["matches"]
     chosen = {row: row.trials[0] for row in plan.rows if not row.is_tuned}
     if tuned := [row for row in plan.rows if row.is_tuned]:
-        work.complete("Tuning", [trial for row in tuned for trial in row.trials], plan.tuning_runs)
+        runner.play_missing("Tuning", [x for row in tuned for x in row.trials], plan.tuning_runs)
     for row, entry in zip(plan.rows, entries, strict=True):
-        if row.is_tuned and not any(trial.source.key in work.failures for trial in row.trials):
+        if row.is_tuned and not any(trial.source.key in runner.failures for trial in row.trials):
             chosen[row], entry["tuning"] = _choose(row, folder, plan.tuning_runs)
         if row in chosen:
             entry["key"] = chosen[row].source.key
@@ -137,16 +134,16 @@ def _play(plan: Plan, manifest: Manifest, work: Work) -> Results:
             if marks := attack_tags(chosen[row]):
                 entry["tags"] = row.tags | marks
     write_manifest(folder, manifest)
-    work.complete("Playing", list(chosen.values()), range(plan.study.runs))
-    if work.failures:
+    runner.play_missing("Playing", list(chosen.values()), range(plan.study.runs))
+    if runner.failures:
         if count_finished(folder, manifest):
-            publish(folder, manifest, complete=False)
-        error = next(iter(work.failures.values()))
-        if len(work.failures) > 1:
-            error.add_note(f"{len(work.failures)} matches failed; this is the first.")
+            write_results(folder, manifest, complete=False)
+        error = next(iter(runner.failures.values()))
+        if len(runner.failures) > 1:
+            error.add_note(f"{len(runner.failures)} matches failed; this is the first.")
         raise error
-    results = publish(folder, manifest, complete=True)
-    _log.info("Played %s runs. %s holds %s", f"{work.played:,}", folder, f"{len(results.runs):,}")
+    results = write_results(folder, manifest, complete=True)
+    _log.info("Played %s runs. %s holds %s", f"{runner.played:,}", folder, f"{len(results.runs):,}")
     return results
 
 
@@ -162,9 +159,9 @@ def _choose(row: Row, folder: Path, runs: range) -> tuple[Trial, list[dict[str, 
     return row.trials[best], [x | {"chosen": place == best} for place, x in enumerate(scores)]
 
 
-def _manifest(plan: Plan, added: Any) -> Manifest:
+def _manifest(plan: StudyPlan, added: Any) -> Manifest:
     study = plan.study
-    files = [*plan.extras, *(file for trial in plan.trials for file in trial.source.files)]
+    files = [*plan.files, *(file for trial in plan.trials for file in trial.source.files)]
     games = game_facts(row.trials[0].match for row in plan.rows)
     for row in plan.rows:
         games[row.env]["changes"] |= row.trials[0].attack is not None
@@ -189,7 +186,7 @@ def _manifest(plan: Plan, added: Any) -> Manifest:
 
 
 def _as_json(value: Any) -> Any:
-    """What JSON cannot hold is only named: the record is for people, and is never run."""
+    """A value that JSON cannot hold is written as its name: nothing is rebuilt from this."""
 
     def name(item: Any) -> Any:
         if isinstance(item, np.generic | os.PathLike):

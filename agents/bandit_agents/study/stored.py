@@ -7,16 +7,17 @@ from typing import Any
 from bandit_agents.comparison.pieces import Piece
 from bandit_agents.comparison.replay import replays
 from bandit_agents.comparison.store.folder import PIECES, Manifest, pieces_of, write_manifest
+from bandit_agents.study.plan.file import listed
 from bandit_agents.study.plan.identity import own_code
-from bandit_agents.study.plan.plan import Plan, Trial
+from bandit_agents.study.plan.plan import StudyPlan, Trial
 from bandit_envs.files import draft_of
 
 KEYS = 2
 """How matches' keys are made. The first release's held a hash of the library's own code."""
 
 
-def stale_trials(folder: Path, plan: Plan) -> list[Trial]:
-    """Return the trials whose stored runs do not come out again."""
+def stale_trials(folder: Path, plan: StudyPlan) -> list[Trial]:
+    """Return the trials whose stored runs come out otherwise when they are played again."""
     stale = []
     for trial in plan.trials:
         if sample := pieces_of(folder, trial.source.key).sample():
@@ -34,7 +35,7 @@ def discard(folder: Path, trials: list[Trial]) -> None:
             shutil.rmtree(pieces.rename(draft_of(pieces)))
 
 
-def migrate_keys(folder: Path, old: Manifest, new: Manifest, plan: Plan) -> Manifest:
+def migrate_keys(folder: Path, old: Manifest, new: Manifest, plan: StudyPlan) -> Manifest:
     """Give the first release's pieces the keys of the same matches today. Return the manifest."""
     if old.get("keys") == KEYS or not _only_grew(old, new):
         return old
@@ -57,10 +58,6 @@ def migrate_keys(folder: Path, old: Manifest, new: Manifest, plan: Plan) -> Mani
 
 def _only_grew(old: Manifest, new: Manifest) -> bool:
     """Tell whether the new study has every game, agent, setting and file of the old one."""
-
-    def listed(value: Any) -> list[Any]:
-        return value if isinstance(value, list) else [value]
-
     before, now = old["study"], new["study"]
     parts = [name for name in before if name not in ("title", "runs", "seed")]
     return (
@@ -71,7 +68,7 @@ def _only_grew(old: Manifest, new: Manifest) -> bool:
     )
 
 
-def _tuned_key(folder: Path, record: dict[str, Any], plan: Plan) -> str:
+def _tuned_key(folder: Path, record: dict[str, Any], plan: StudyPlan) -> str:
     """The manifest has no key for a setting that lost, but its mean regret finds its runs."""
     for path in sorted((folder / PIECES).glob("[!.]*")):
         pieces = list(pieces_of(folder, path.name).read(plan.tuning_runs, "", ""))

@@ -4,7 +4,7 @@ import contextlib
 import itertools
 import time
 from collections.abc import Callable, Generator, Iterator
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from pathlib import Path
 
 from bandit_agents.comparison.match import Match
@@ -16,21 +16,20 @@ from bandit_agents.core.player import Tick
 from bandit_agents.study.plan.identity import own_code
 from bandit_agents.study.plan.plan import Trial
 
-Gap = tuple[Trial, range]
+TrialRuns = tuple[Trial, range]
 Played = Iterator[tuple[Trial, Piece | Exception]]
-Machine = Callable[[list[Gap], Tick], Played]
-"""Plays stretches of runs in pieces of its own choosing. A match's failure is yielded."""
+Machine = Callable[[list[TrialRuns], Tick], Played]
+"""Plays runs in pieces of its own choosing, and yields each piece or a match's error."""
 
 # About two seconds of compiled play on one core, counted in rounds times arms.
 _CELLS_A_PIECE = 2 * 10**8
 _LEAST_COMPILED, _CELLS_OF_OVERHEAD = 32, 8
-_PYTHON_BATCH = PIECE_RUNS
 _SECONDS_A_PIECE = 20.0
 
 
 @dataclass
-class Work:
-    """Fills a folder.
+class StudyRunner:
+    """Fills a folder with the runs that it lacks.
 
     Attributes:
         played: How many runs were computed, and not found in the folder.
@@ -39,22 +38,22 @@ class Work:
 
     folder: Path
     machine: Machine
-    progress: bool = False
+    progress: bool
+    failures: dict[str, Exception]
     played: int = 0
-    failures: dict[str, Exception] = field(default_factory=dict)
 
-    def complete(self, label: str, trials: list[Trial], runs: range) -> None:
-        gaps = [
-            (trial, gap)
+    def play_missing(self, label: str, trials: list[Trial], runs: range) -> None:
+        missing = [
+            (trial, lacking)
             for key, trial in {trial.source.key: trial for trial in trials}.items()
             if key not in self.failures
-            for gap in pieces_of(self.folder, key).missing(runs)
+            for lacking in pieces_of(self.folder, key).missing(runs)
         ]
-        if not gaps:
+        if not missing:
             return
-        rounds = sum(len(gap) * trial.match.rounds for trial, gap in gaps)
+        rounds = sum(len(lacking) * trial.match.rounds for trial, lacking in missing)
         with progress_bar(label, rounds, self.progress) as advance:
-            for trial, outcome in self.machine(gaps, advance):
+            for trial, outcome in self.machine(missing, advance):
                 # An input that changed is the likelier cause of any other failure.
                 outcome = _changed_input(trial) or outcome
                 if isinstance(outcome, Exception):
@@ -76,56 +75,55 @@ def _changed_input(trial: Trial) -> Exception | None:
 def batched_piece(match: Match) -> int:
     """Return how many runs of a batched match make a piece, on any machine."""
     if not match.fused:
-        return _PYTHON_BATCH  # Fixed, since a torch policy's rounding follows its batch's size.
+        return PIECE_RUNS  # Fixed, since a torch policy's rounding follows its batch's size.
     fitting = _CELLS_A_PIECE // (match.rounds * (match.game.description.width + _CELLS_OF_OVERHEAD))
     return min(max(fitting // _LEAST_COMPILED, 1) * _LEAST_COMPILED, 4 * PIECE_RUNS)
 
 
-@dataclass
-class ThisMachine:
-    jobs: int | None
+def play_here(jobs: int | None, wanted: list[TrialRuns], tick: Tick) -> Played:
+    """The `Machine` that is this one."""
+    batches = [
+        (trial, piece)
+        for trial, runs in wanted
+        if trial.match.batched
+        for piece in split_runs(runs, batched_piece(trial.match))
+    ]
+    while batches:
+        batches = yield from _play_until_failure(batches, jobs, tick)
+    for trial, own in itertools.groupby(wanted, key=lambda pair: pair[0]):
+        if not trial.match.batched:
+            yield from _play_one_by_one(trial, [runs for _, runs in own], jobs, tick)
 
-    def __call__(self, gaps: list[Gap], tick: Tick) -> Played:
-        batched = [
-            (trial, runs)
-            for trial, gap in gaps
-            if trial.match.batched
-            for runs in split_runs(gap, batched_piece(trial.match))
-        ]
-        while batched:
-            batched = yield from self._together(batched, tick)
-        for trial, own in itertools.groupby(gaps, key=lambda gap: gap[0]):
-            if not trial.match.batched:
-                yield from self._paced(trial, [gap for _, gap in own], tick)
 
-    def _together(
-        self, gaps: list[Gap], tick: Tick
-    ) -> Generator[tuple[Trial, Piece | Exception], None, list[Gap]]:
-        """Play pieces until one fails, and return the other matches' gaps that are left."""
-        wanted = [(trial.match, runs) for trial, runs in gaps]
-        with contextlib.closing(play_pieces(wanted, self.jobs, tick)) as pieces:  # type: ignore[type-var]
-            for place, (trial, _) in enumerate(gaps):
-                try:
-                    piece = next(pieces)
-                except Exception as error:
-                    yield trial, error
-                    return [gap for gap in gaps[place:] if gap[0] is not trial]
-                yield trial, piece
-        return []
+def _play_until_failure(
+    batches: list[TrialRuns], jobs: int | None, tick: Tick
+) -> Generator[tuple[Trial, Piece | Exception], None, list[TrialRuns]]:
+    """Play pieces until one fails, and return what is left of the other matches."""
+    wanted = [(trial.match, runs) for trial, runs in batches]
+    with contextlib.closing(play_pieces(wanted, jobs, tick)) as pieces:  # type: ignore[type-var]
+        for place, (trial, _) in enumerate(batches):
+            try:
+                piece = next(pieces)
+            except Exception as error:
+                yield trial, error
+                return [pair for pair in batches[place:] if pair[0] is not trial]
+            yield trial, piece
+    return []
 
-    def _paced(self, trial: Trial, gaps: list[range], tick: Tick) -> Played:
-        """A user's stepped code may have any speed, so its pieces start small and grow."""
-        size, workers = 1, count_jobs(self.jobs)
-        for gap in gaps:
-            while gap:
-                runs, gap, began = gap[:size], gap[size:], time.perf_counter()
-                try:
-                    (piece,) = play_pieces([(trial.match, runs)], self.jobs, tick)
-                except Exception as error:
-                    yield trial, error
-                    return
-                pace = len(piece) / (time.perf_counter() - began + 1e-6)
-                # A piece's first runs are played alone, and must not be most of it.
-                least = 1 if workers == 1 else 8 * workers
-                size = min(max(int(pace * _SECONDS_A_PIECE), least), 4 * size, PIECE_RUNS)
-                yield trial, piece
+
+def _play_one_by_one(trial: Trial, wanted: list[range], jobs: int | None, tick: Tick) -> Played:
+    """A user's one-run code may have any speed, so its pieces start small and grow."""
+    size, workers = 1, count_jobs(jobs)
+    # A piece's first runs are played on one core, and must not be most of it.
+    least = 1 if workers == 1 else 8 * workers
+    for left in wanted:
+        while left:
+            runs, left, began = left[:size], left[size:], time.perf_counter()
+            try:
+                (piece,) = play_pieces([(trial.match, runs)], jobs, tick)
+            except Exception as error:
+                yield trial, error
+                return
+            pace = len(piece) / (time.perf_counter() - began + 1e-6)
+            size = min(max(int(pace * _SECONDS_A_PIECE), least), 4 * size, PIECE_RUNS)
+            yield trial, piece

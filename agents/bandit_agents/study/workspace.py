@@ -1,4 +1,4 @@
-"""A study's hold on its folder: one writer at a time, and nothing overwritten."""
+"""A study's folder: one writer at a time, and nothing overwritten."""
 
 import contextlib
 import hashlib
@@ -35,7 +35,7 @@ _log = logging.getLogger(__name__)
 
 
 @contextlib.contextmanager
-def holding(folder: Path) -> Iterator[Manifest | None]:
+def locked(folder: Path) -> Iterator[Manifest | None]:
     """Lock the folder, and yield its manifest. The system frees the lock of a killed process."""
     if folder.is_file():
         raise FileExistsError(f"{folder} is a file, and results go in a folder")
@@ -62,7 +62,9 @@ def holding(folder: Path) -> Iterator[Manifest | None]:
         yield read_manifest(folder) if (folder / MANIFEST).exists() else None
 
 
-def changes(folder: Path, old: Manifest, new: Manifest, stale: list[Trial]) -> list[str]:
+def reasons_to_set_aside(
+    folder: Path, old: Manifest, new: Manifest, stale: list[Trial]
+) -> list[str]:
     """Say why the new study's results would not include the old one's; empty if they would."""
 
     def lines(manifest: Manifest) -> set[tuple[str, ...]]:
@@ -115,7 +117,7 @@ def _saves(results: Results, folder: Path) -> bool:
     return True
 
 
-def publish(folder: Path, manifest: Manifest, complete: bool) -> Results:
+def write_results(folder: Path, manifest: Manifest, complete: bool) -> Results:
     """Gather the finished runs into the folder's tables."""
     results = read_results(folder, manifest, Results)
     write_tables(folder, results)

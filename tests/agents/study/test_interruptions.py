@@ -7,7 +7,7 @@ import sys
 import pytest
 
 from bandit_agents import Results, run_study
-from bandit_agents.study.workspace import holding
+from bandit_agents.study.workspace import locked
 from helpers import ROOT
 from studies import assert_same, stored_pieces, write_study
 
@@ -76,7 +76,7 @@ def test_an_agent_that_raises_is_named_and_the_others_finish(tmp_path, cli):
 
 def test_two_studies_never_write_one_folder(tmp_path):
     study = write_study(tmp_path, STUDY)
-    with holding(tmp_path / "out"), pytest.raises(OSError, match="another study is running"):
+    with locked(tmp_path / "out"), pytest.raises(OSError, match="another study is running"):
         run_study(study, tmp_path / "out")
     assert not stored_pieces(tmp_path / "out")
 
@@ -126,4 +126,15 @@ def on_worker(seed):
         )
         results = run_study(study, tmp_path / "out", scheduler=cluster.scheduler_address)
     assert (tmp_path / "home" / "killed").exists()
+    assert_same(results, run_study(study, tmp_path / "calm", jobs=1))
+
+
+def test_a_cluster_counts_pulls_and_reads_early_rounds_too(tmp_path):
+    distributed = pytest.importorskip("distributed")
+    game = {"id": "StochasticBandit-v0", "set": {"arms": 2, "horizon": 500}}
+    study = {"runs": 4, "agents": ["exp3"], "env": [game], "pulls": True, "log_time": True}
+    here = {"protocol": "tcp", "host": "127.0.0.1", "dashboard_address": "127.0.0.1:0"}
+    with distributed.Client(processes=False, local_directory=tmp_path, **here) as client:
+        results = run_study(study, tmp_path / "out", scheduler=client)
+    assert (results.runs.pulls_0 + results.runs.pulls_1 == 500).all()
     assert_same(results, run_study(study, tmp_path / "calm", jobs=1))

@@ -21,6 +21,11 @@ _STUDY_KEYS = (
     "title", "runs", "seed", "agents", "agent", "env", "regrets", "tuning_runs", "files", "version",
     "pulls", "log_time", "attack", "scale",
 )  # fmt: skip
+_ENTRY_KEYS = {
+    "env": ("id", "label", "set", "sweep", "agents"),
+    "agent": ("name", "label", "set", "sweep", "tune"),
+    ATTACK: ("label", "set", "sweep", "agents"),
+}
 
 
 @dataclass(frozen=True)
@@ -44,7 +49,7 @@ class Entry:
 class Study:
     """A study whose form is right. ``written`` is what its author wrote.
 
-    ``kept`` names the options of `compare` that it turns on.
+    ``flags`` names the options of `compare` that it turns on.
     """
 
     written: dict[str, Any]
@@ -55,7 +60,7 @@ class Study:
     seed: int
     tuning_runs: int
     regrets: tuple[str, ...]
-    kept: tuple[str, ...]
+    flags: tuple[str, ...]
     files: list[str]
     scale: str
     envs: list[Entry]
@@ -105,10 +110,10 @@ def _parse(path: Path) -> dict[str, Any]:
 
 
 def _checked(written: dict[str, Any], folder: Path, title: str, is_suite: bool) -> Study:
-    _only(written, _STUDY_KEYS)
+    _require_known_keys(written, _STUDY_KEYS)
     whole("version, of the study file's format,", written.get("version", 1), 1, 1)
-    envs = [_entry(given, "id", place) for place, given in _numbered(written.get("env", []))]
-    envs += [_entry(given, None, place) for place, given in _numbered(written.get("attack", []))]
+    envs = [_entry(given, "env", place) for place, given in _numbered(written.get("env", []))]
+    envs += [_entry(given, ATTACK, place) for place, given in _numbered(written.get("attack", []))]
     if not envs:
         raise ValueError("it has no game: add an [[env]] with an id, or an [[attack]]")
     runs = whole("runs", written.get("runs", 100), 1, MAX_RUNS)
@@ -121,9 +126,9 @@ def _checked(written: dict[str, Any], folder: Path, title: str, is_suite: bool) 
         seed=check_seed(written.get("seed", 0)),
         # It does not follow runs, or more runs would change the choice and void those done.
         tuning_runs=whole("tuning_runs", written.get("tuning_runs", 100), 1, MAX_RUNS),
-        regrets=tuple(map(str, _listed(written.get("regrets", [])))),
-        kept=tuple(x for x in ("pulls", "log_time") if flag(x, written.get(x, False))),
-        files=[str(name) for name in _listed(written.get("files", []))],
+        regrets=tuple(map(str, listed(written.get("regrets", [])))),
+        flags=tuple(x for x in ("pulls", "log_time") if flag(x, written.get(x, False))),
+        files=[str(name) for name in listed(written.get("files", []))],
         scale=one_of("scale", written.get("scale", "root"), ["root", "round"]),
         envs=envs,
         agents=agent_entries(written.get("agents", [])) + agent_entries(written.get("agent", [])),
@@ -133,18 +138,17 @@ def _checked(written: dict[str, Any], folder: Path, title: str, is_suite: bool) 
 def agent_entries(given: Any) -> list[Entry]:
     if isinstance(given, Mapping) and given and "name" not in given:
         return [Entry(what, str(label)) for label, what in given.items()]
-    return [_entry(one, "name", place) for place, one in _numbered(given)]
+    return [_entry(one, "agent", place) for place, one in _numbered(given)]
 
 
-def _entry(given: Any, key: str | None, place: int) -> Entry:
-    """``key`` names what the entry is of. An attack has none."""
+def _entry(given: Any, kind: str, place: int) -> Entry:
     if not isinstance(given, Mapping):
-        if key is None:
+        if kind == ATTACK:
             raise ValueError(f"an attack is a table, as in [[attack]] set = ..., got {given!r}")
         return Entry(given)
-    kind, own = {"id": ("env", "agents"), "name": ("agent", "tune"), None: (ATTACK, "agents")}[key]
+    key = {"env": "id", "agent": "name"}.get(kind)
     try:
-        _only(given, [*filter(None, [key]), "label", "set", "sweep", own])
+        _require_known_keys(given, _ENTRY_KEYS[kind])
         if key and given.get(key) in (None, ""):
             raise ValueError(f"it has no {key}")
         settings, sweep, tune = (_table(given, name) for name in ("set", "sweep", "tune"))
@@ -164,17 +168,13 @@ def _entry(given: Any, key: str | None, place: int) -> Entry:
         raise ValueError(f"{kind} {place}: {error}") from None
 
 
-def _only(given: Mapping[str, Any], keys: Iterable[str]) -> None:
+def _require_known_keys(given: Mapping[str, Any], keys: Iterable[str]) -> None:
     for key in given:
         if key not in keys:
-            hint = ""
-            if "set" in keys:
-                hint = (
-                    f". {key} belongs at the top of the file, above every [[...]]"
-                    if key in _STUDY_KEYS
-                    else f". An argument goes in set = {{ {key} = ... }}"
-                )
-            raise ValueError(unknown("key", key, keys) + hint)
+            hint = f". An argument goes in set = {{ {key} = ... }}"
+            if key in _STUDY_KEYS:
+                hint = f". {key} belongs at the top of the file, above every [[...]]"
+            raise ValueError(unknown("key", key, keys) + (hint if "set" in keys else ""))
 
 
 def _table(given: Mapping[str, Any], name: str) -> dict[str, Any]:
@@ -183,9 +183,9 @@ def _table(given: Mapping[str, Any], name: str) -> dict[str, Any]:
     return dict(given.get(name, {}))
 
 
-def _listed(given: Any) -> list[Any]:
+def listed(given: Any) -> list[Any]:
     return list(given) if isinstance(given, list | tuple) else [given]
 
 
 def _numbered(given: Any) -> Iterable[tuple[int, Any]]:
-    return enumerate(_listed(given), start=1)
+    return enumerate(listed(given), start=1)

@@ -46,7 +46,7 @@ class Identity:
     Attributes:
         data: The input files met.
         modules: The source files of the users' code met, by module.
-        is_partial: Whether it met code of a script, a notebook or a function's own making.
+        is_partial: Whether it met code from a script, a notebook or the inside of a function.
     """
 
     def __init__(self, inputs: Inputs) -> None:
@@ -113,7 +113,7 @@ class Identity:
         if not _is_users(module):
             package = None if module.startswith(OURS) else sys.modules.get(module.partition(".")[0])
             return module, name, str(getattr(package, "__version__", ""))
-        # A script's file holds the study too, which must be free to grow.
+        # A script's file is not hashed: it holds the study too, and adding to that changes no run.
         if module != "__main__" and hasattr(sys.modules.get(module), "__file__"):
             self.add_module(module)
             if "<" not in name:

@@ -10,16 +10,8 @@ from typing import Any
 
 from bandit_envs.tables import split_options
 
-_PATH_ARGUMENTS = (
-    "losses",
-    "gains",
-    "prices",
-    "relatives",
-    "data",
-    "adversary",
-    "model",
-    "normalize",
-)
+_TABLE_ARGUMENTS = ("losses", "gains", "prices", "relatives", "data")
+_PATH_ARGUMENTS = (*_TABLE_ARGUMENTS, "adversary", "model", "normalize")
 _FILE_NAME = re.compile(r".*\.[A-Za-z]\w{0,7}")
 
 

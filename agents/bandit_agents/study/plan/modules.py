@@ -23,7 +23,7 @@ _imported: dict[str, str] = {}
 def importing_from(folder: Path) -> Iterator[None]:
     """Look for modules beside a study first, as Python does beside a script."""
     before, writes_none = list(sys.path), sys.dont_write_bytecode
-    # The working directory holds all sorts, and must not hide an installed module.
+    # A stray file in the working directory must not hide an installed module.
     sys.path.insert(len(before) if folder == Path.cwd() else 0, str(folder))
     # Cached bytecode misses an edit that keeps a file's size and the second of its date.
     sys.dont_write_bytecode = True
@@ -41,7 +41,7 @@ def is_installed(file: str) -> bool:
 
 
 def _find(name: str) -> ModuleSpec | None:
-    """Find a module with nothing imported, whatever an earlier import left."""
+    """Find a module as it is on disk now, and import nothing."""
     parent, _, last = name.rpartition(".")
     if parent:
         package = _find(parent)

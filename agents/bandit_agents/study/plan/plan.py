@@ -1,6 +1,7 @@
 """Expands a study into its matches, and checks each before any work starts."""
 
 import contextlib
+import functools
 import logging
 from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
@@ -18,12 +19,12 @@ from bandit_agents.core.family import family_of
 from bandit_agents.core.names import with_settings
 from bandit_agents.study.plan.file import ATTACK, Entry, Study
 from bandit_agents.study.plan.identity import digest
-from bandit_agents.study.plan.inputs import Input, Inputs
+from bandit_agents.study.plan.inputs import Input
 from bandit_agents.study.plan.sources import MatchSource, Source, Sources
 from bandit_envs.checks import positive, whole
 
 MAX_STUDY_RUNS = 10**8
-# Reported runs stop far below this one.
+# Tuning plays other seeds than the reported runs, which stop far below this one.
 _FIRST_TUNING_RUN = 2**30
 _BUDGET = ("effort", "minutes")
 _log = logging.getLogger(__name__)
@@ -35,7 +36,7 @@ class Trial:
 
     Attributes:
         tried: The settings that tuning tries in it.
-        attack: For an ``[[attack]]``, its arguments. An idle adversary holds the place until then.
+        attack: For an ``[[attack]]``, its arguments. Its adversary is idle until one is found.
         found: Notes on the adversary, once the attack has found it.
         origin: A hash of all that decides its numbers.
     """
@@ -67,10 +68,12 @@ class Row:
 
 
 @dataclass(eq=False)
-class Plan:
+class StudyPlan:
+    """``files`` are those that the study lists, which users' code reads by itself."""
+
     study: Study
     rows: list[Row]
-    extras: list[Input]
+    files: list[Input]
 
     @property
     def tuning_runs(self) -> range:
@@ -86,77 +89,81 @@ class Plan:
         return digest((keys, self.tuning_runs)) if row.is_tuned else keys[0]
 
 
-@dataclass(frozen=True)
+@dataclass(eq=False)
 class _Contestant:
-    """An agent of the study or one of its training seeds, with all that tuning may choose."""
+    """An agent of the study, at one point of its sweep and with one of its training seeds."""
 
     label: str
     entry: Entry
     what: Any
-    folder: Path
-    settings: dict[str, Any]
-    is_added: bool
     swept: dict[str, Any]
     tags: dict[str, Any]
+    folder: Path
+    sources: Sources
+
+    @functools.cached_property
+    def choices(self) -> list[tuple[dict[str, Any], Source]]:
+        """Each combination of settings that tuning tries, with the agent that has them."""
+        label = ", ".join([self.label, *self.tags.values()])
+        settings = self.entry.settings | self.swept
+        with _blaming(f"the agent {label}"):
+            return [
+                (tried, self.sources.agent(label, self.what, settings | tried, self.folder))
+                for tried in grid(self.entry.tune)
+            ]
 
 
-def make_plan(study: Study, added: list[Entry]) -> Plan:
-    """``added`` are more agents for every game; their paths start at the working directory."""
-    inputs = Inputs()
-    extras = [inputs.file(name, study.folder / name) for name in study.files]
-    planner = _Planner(study, Sources(inputs, extras))
-    common, guests = _contestants(study.agents, study.folder), _contestants(added, Path.cwd(), True)
+def make_plan(study: Study, added_entries: list[Entry]) -> StudyPlan:
+    """``added_entries`` are more agents for every game, with paths from the working directory."""
+    sources = Sources(study.folder, study.files)
+    common = _contestants(study.agents, study.folder, sources)
+    added = _contestants(added_entries, Path.cwd(), sources)
     games = []
     for entry in study.envs:
-        own = common if entry.agents is None else _contestants(entry.agents, study.folder)
-        if not own + guests:
+        own = common if entry.agents is None else _contestants(entry.agents, study.folder, sources)
+        if not own + added:
             raise ValueError('the study has no agent: add agents = ["exp3"] at the top')
-        for swept in grid(entry.sweep):
-            label = _env_label(entry, swept, study.envs)
-            games.append((label, entry.what, entry.settings | swept, swept, own + guests))
-    players = [player for *_, own in games for player in own]
-    whole("the number of matches", sum(len(grid(x.entry.tune)) for x in players), 1, MAX_MATCHES)
-    whole("the number of runs over all matches", study.runs * len(players), 1, MAX_STUDY_RUNS)
+        games += [(entry, swept, own + added) for swept in grid(entry.sweep)]
+    everyone = [contestant for *_, own in games for contestant in own]
+    whole("the number of matches", sum(len(grid(x.entry.tune)) for x in everyone), 1, MAX_MATCHES)
+    whole("the number of runs over all matches", study.runs * len(everyone), 1, MAX_STUDY_RUNS)
+    # A trained policy fits one number of arms, and a suite has several.
+    builder = _RowBuilder(study, sources, optional=added if study.is_suite else [])
     for game in games:
-        planner.add(*game)
-    return Plan(study, planner.finish(), extras)
+        builder.add(*game)
+    return StudyPlan(study, builder.finish(), sources.files)
 
 
-class _Planner:
-    def __init__(self, study: Study, sources: Sources) -> None:
-        self._study, self._sources = study, sources
+class _RowBuilder:
+    """The ``optional`` contestants are left out of the games that they cannot play."""
+
+    def __init__(self, study: Study, sources: Sources, optional: list[_Contestant]) -> None:
+        self._study, self._sources, self._optional = study, sources, optional
         self._rows: dict[tuple[Any, ...], Row] = {}
         self._entries: dict[tuple[str, int, str], Entry] = {}
-        self._agents: dict[int, list[tuple[dict[str, Any], Source]]] = {}
         self._misfits: dict[str, list[tuple[str, ValueError]]] = {}
 
-    def add(
-        self,
-        label: str,
-        what: Any,
-        settings: dict[str, Any],
-        swept: dict[str, Any],
-        own: list[_Contestant],
-    ) -> None:
+    def add(self, game: Entry, swept: dict[str, Any], contestants: list[_Contestant]) -> None:
+        label, is_attack = _env_label(game, swept, self._study.envs), game.what == ATTACK
         with _blaming(f"the game {label}"):
-            named = "SavedAdversary-v0" if what == ATTACK else what
-            env = self._sources.env(label, named, settings, self._study.folder)
-        make = self._attack_trial if what == ATTACK else self._trial
-        for player in own:
-            candidates = self._candidates(player)
+            what = "SavedAdversary-v0" if is_attack else game.what
+            env = self._sources.env(label, what, game.settings | swept)
+        make = self._attack_trial if is_attack else self._trial
+        options = self._study.regrets, self._study.seed, self._study.flags
+        for one in contestants:
+            choices = one.choices
             try:
-                with _blaming(f"{player.label} on {label}"):
-                    trials = [make(env, agent, tried) for tried, agent in candidates]
+                with _blaming(f"{one.label} on {label}"):
+                    trials = [make(MatchSource(env, x, *options), tried) for tried, x in choices]
             except ValueError as error:
-                # A trained policy fits one number of arms, and a suite has several.
-                if not (self._study.is_suite and player.is_added):
+                if one not in self._optional:
                     raise
-                self._misfits.setdefault(player.label, []).append((label, error))
+                self._misfits.setdefault(one.label, []).append((label, error))
                 continue
-            tags = swept_columns(swept, player.swept) | player.tags
-            row = Row(label, trials[0].match.game.description.horizon, player.label, trials, tags)
+            tags = swept_columns(swept, one.swept) | one.tags
+            row = Row(label, trials[0].match.game.description.horizon, one.label, trials, tags)
             key = label, row.horizon, row.agent
-            if self._entries.setdefault(key, player.entry) is not player.entry or (
+            if self._entries.setdefault(key, one.entry) is not one.entry or (
                 self._rows.setdefault((*key, tags.get(TRAINING_SEED)), row) is not row
             ):
                 raise ValueError(
@@ -164,48 +171,26 @@ class _Planner:
                     "remove one, or give it a label"
                 )
 
-    def _candidates(self, player: _Contestant) -> list[tuple[dict[str, Any], Source]]:
-        if id(player) not in self._agents:
-            label, what = ", ".join([player.label, *player.tags.values()]), player.what
-            with _blaming(f"the agent {label}"):
-                self._agents[id(player)] = [
-                    (
-                        tried,
-                        self._sources.agent(label, what, player.settings | tried, player.folder),
-                    )
-                    for tried in grid(player.entry.tune)
-                ]
-        return self._agents[id(player)]
-
-    def _attack_trial(self, env: Source, agent: Source, tried: dict[str, Any]) -> Trial:
-        source = MatchSource(env, agent, self._study.regrets, self._study.seed, self._study.kept)
-        sizes = dict(env.settings)
-        for name in sizes.keys() & _BUDGET:
-            positive(name, sizes.pop(name))
-        victim = Victim(source.build().new_agent(), sizes, also=_BUDGET)
-        idle = victim.for_saving(victim.idle)
-        source = replace(source, env=replace(env, settings={"adversary": idle}))
+    def _attack_trial(self, source: MatchSource, tried: dict[str, Any]) -> Trial:
+        env, arguments = source.env, dict(source.env.settings)
+        for name in arguments.keys() & _BUDGET:
+            positive(name, arguments.pop(name))
+        victim = Victim(source.build().new_agent(), arguments, also=_BUDGET)
+        idle = {"adversary": victim.for_saving(victim.idle)}
+        source = replace(source, env=replace(env, settings=idle))
         check_match(match := source.build())
         return Trial(source, match, tried, attack=env.settings)
 
-    def _trial(self, env: Source, agent: Source, tried: dict[str, Any]) -> Trial:
-        source = MatchSource(env, agent, self._study.regrets, self._study.seed, self._study.kept)
-        match = source.build()
-        check_match(match)
-        made, mode = match.setup.agent, match.game.description.actions
-        wanted = getattr(made, "action_mode", None) or "arm"
+    def _trial(self, source: MatchSource, tried: dict[str, Any]) -> Trial:
+        check_match(match := source.build())
+        agent, game, env = match.setup.agent, match.game.description, source.env
+        mode = getattr(agent, "action_mode", None) or "arm"
+        can_change = game.actions != mode and game.actions in family_of(game).action_modes
         # A suite's games take different actions, and a plain class most often returns an arm.
-        if (
-            self._study.is_suite
-            and not isinstance(made, Agent)
-            and mode != wanted
-            and mode in family_of(match.game.description).action_modes
-        ):
-            settings = env.settings | {"actions": wanted}
-            env = self._sources.env(env.label, env.what, settings, self._study.folder)
-            return self._trial(env, agent, tried)
-        game = match.game.description
-        if game.reads_policy and game.takes_declared and not hasattr(made, "policy"):
+        if self._study.is_suite and can_change and not isinstance(agent, Agent):
+            env = self._sources.env(env.label, env.what, env.settings | {"actions": mode})
+            return self._trial(replace(source, env=env), tried)
+        if game.reads_policy and game.takes_declared and not hasattr(agent, "policy"):
             raise ValueError("the adversary reads p_t, and the agent has no policy() to give it")
         return Trial(source, match, tried)
 
@@ -219,40 +204,42 @@ class _Planner:
 
 
 @contextlib.contextmanager
-def _blaming(part: str) -> Iterator[None]:
+def noting(note: str) -> Iterator[None]:
+    """Add a note to whatever is raised."""
     try:
         yield
-    except Exception as error:
-        error.add_note(f"This is in {part}. Nothing was run.")
+    except BaseException as error:
+        error.add_note(note)
         raise
 
 
-def _contestants(entries: list[Entry], folder: Path, is_added: bool = False) -> list[_Contestant]:
-    contestants = []
-    for entry in entries:
-        for swept in grid(entry.sweep):
-            settings = entry.settings | swept
-            if entry.label is not None:
-                label = with_settings(entry.label, swept)
-            else:
-                label = with_settings(label_of_method(entry.what), settings) + " (tuned)" * bool(
-                    entry.tune
-                )
-            contestants += [
-                _Contestant(label, entry, what, folder, settings, is_added, swept, tags)
-                for tags, what in members(entry.what, folder)
-            ]
-    return contestants
+def _blaming(part: str) -> contextlib.AbstractContextManager[None]:
+    return noting(f"This is in {part}. Nothing was run.")
+
+
+def _contestants(entries: list[Entry], folder: Path, sources: Sources) -> list[_Contestant]:
+    return [
+        _Contestant(_agent_label(entry, swept), entry, what, swept, tags, folder, sources)
+        for entry in entries
+        for swept in grid(entry.sweep)
+        for tags, what in members(entry.what, folder)
+    ]
+
+
+def _agent_label(entry: Entry, swept: dict[str, Any]) -> str:
+    if entry.label is not None:
+        return with_settings(entry.label, swept)
+    label = with_settings(label_of_method(entry.what), entry.settings | swept)
+    return f"{label} (tuned)" if entry.tune else label
 
 
 def _env_label(entry: Entry, swept: dict[str, Any], entries: list[Entry]) -> str:
     """The id, with the settings that tell it from the study's other games of that id."""
     shown, label = swept, entry.label
     if label is None:
-        label = (
-            entry.what if isinstance(entry.what, str) else getattr(entry.what, "__name__", "env")
-        )
-        twins = [x.settings for x in entries if x.what == entry.what and x.label is None]
+        what = entry.what
+        label = what if isinstance(what, str) else getattr(what, "__name__", "env")
+        twins = [x.settings for x in entries if x.what == what and x.label is None]
         shown = swept | {
             name: value
             for name, value in entry.settings.items()

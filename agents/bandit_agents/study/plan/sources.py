@@ -37,16 +37,18 @@ class Source:
 
 @dataclass(frozen=True, eq=False)
 class MatchSource:
+    """``flags`` are the options of `compare` that are turned on."""
+
     env: Source
     agent: Source
     regrets: tuple[str, ...]
     seed: int
-    kept: tuple[str, ...] = ()
+    flags: tuple[str, ...] = ()
 
     @functools.cached_property
     def key(self) -> str:
         """Names the match's stored runs, which are replayed before they are trusted."""
-        return digest((self.env.key, self.agent.key, self.regrets, self.seed, *self.kept))
+        return digest((self.env.key, self.agent.key, self.regrets, self.seed, *self.flags))
 
     @property
     def files(self) -> list[Input]:
@@ -58,17 +60,18 @@ class MatchSource:
             agent = functools.partial(make_agent, agent, **settings)
         kwargs = located(self.env.settings, where)
         labels = self.env.label, self.agent.label
-        kept: dict[str, Any] = dict.fromkeys(self.kept, True)
-        return Match(*labels, self.env.what, agent, kwargs, self.regrets, self.seed, **kept)
+        flags: dict[str, Any] = dict.fromkeys(self.flags, True)
+        return Match(*labels, self.env.what, agent, kwargs, self.regrets, self.seed, **flags)
 
 
 class Sources:
-    """Makes sources. ``extras`` are the files that users' code reads by itself."""
+    """Makes the sources of a study in ``folder``. Users' code reads its ``files`` by itself."""
 
-    def __init__(self, inputs: Inputs, extras: list[Input]) -> None:
-        self._inputs, self._extras = inputs, extras
+    def __init__(self, folder: Path, files: list[str]) -> None:
+        self._inputs, self._folder = Inputs(), folder
+        self.files = [self._inputs.file(name, folder / name) for name in files]
 
-    def env(self, label: str, what: Any, settings: dict[str, Any], folder: Path) -> Source:
+    def env(self, label: str, what: Any, settings: dict[str, Any]) -> Source:
         identity, code = Identity(self._inputs), what
         if isinstance(what, str):
             module, _, name = what.rpartition(":")
@@ -76,16 +79,12 @@ class Sources:
                 self._import(module, identity)
             if spec := gym.registry.get(name):
                 maker = spec.entry_point
-                is_ours = isinstance(maker, str) and maker.startswith(OURS)
-                maker = (
-                    self._resolve(maker, identity)
-                    if isinstance(maker, str) and not is_ours
-                    else maker
-                )
+                if isinstance(maker, str) and not maker.startswith(OURS):
+                    maker = self._resolve(maker, identity)
                 code = name, maker, spec.kwargs
         elif not callable(what):
             raise ValueError(f"an id is text, or a function that makes a game, got {what!r}")
-        return self._source(label, what, code, self._inputs.find(settings, folder), identity)
+        return self._source(label, what, code, self._inputs.find(settings, self._folder), identity)
 
     def agent(self, label: str, what: Any, settings: dict[str, Any], folder: Path) -> Source:
         identity, code = Identity(self._inputs), what
@@ -94,8 +93,11 @@ class Sources:
             what, typed = saved or split_spec(os.fspath(what))
             if twice := typed.keys() & settings.keys():
                 raise ValueError(f"{', '.join(sorted(twice))} is set twice")
-            what = self._inputs.find(Path(what), folder) if saved else what
-            code, settings = what if saved else self._resolve(what, identity), typed | settings
+            settings = typed | settings
+            if saved:
+                code = what = self._inputs.find(Path(what), folder)
+            else:
+                code = self._resolve(what, identity)
         return self._source(label, what, code, self._inputs.find(settings, folder), identity)
 
     def _import(self, module: str, identity: Identity) -> None:
@@ -112,8 +114,8 @@ class Sources:
     ) -> Source:
         described = identity.of(code), identity.of(sorted(settings.items()))
         is_users = identity.modules or not isinstance(what, str | Input)
-        extras = identity.of(self._extras) if is_users else []
+        files = identity.of(self.files) if is_users else []
         sources = sorted((name, file.digest) for name, file in identity.modules.items())
         # Two functions or classes of a script may differ where no source shows it.
-        key = digest((described, extras, sources, label * identity.is_partial))
+        key = digest((described, files, sources, label * identity.is_partial))
         return Source(label, what, settings, identity.data, identity.modules, key)
