@@ -9,7 +9,7 @@ from gymnasium.error import ResetNeeded
 from gymnasium.vector import AutoresetMode, VectorEnv
 from gymnasium.vector.utils import batch_space
 
-from bandit_envs.arrays import Indices, Keys, Matrix, Vector
+from bandit_envs.arrays import Indices, Keys, Matrix
 from bandit_envs.checks import MAX_HORIZON, MAX_STATE_CELLS, whole
 from bandit_envs.core.batch import Batch, checked_score, final_scores
 from bandit_envs.core.game import Game, PlaysGame
@@ -118,6 +118,22 @@ class BanditVectorEnv(SharedSpec, PlaysGame, VectorEnv[Any, Any, Any]):
         return self._observations(), {}
 
     def step(self, actions: Any) -> tuple[Any, Any, Any, Any, dict[str, Any]]:
+        if len(self._cohorts) != 1 or self.render_mode:
+            return self._step_cohorts(actions)
+        batch = self._cohorts[0].batch
+        t, round = batch.t, batch.round
+        if t + 1 >= self._end:
+            return self._step_cohorts(actions)
+        round.put(actions)
+        round.declare(self._declared)
+        batch.stepping.play(t)
+        self._declared, info = None, {}
+        for name, column in round.entries().items():
+            info[name], info[f"_{name}"] = column.copy(), self._everybody.copy()
+        return round.observations(), -round.loss, self._nobody.copy(), self._nobody.copy(), info
+
+    def _step_cohorts(self, actions: Any) -> tuple[Any, Any, Any, Any, dict[str, Any]]:
+        """`step`, where episodes end or begin, or are at different rounds."""
         self._require_reset()
         playing = [cohort for cohort in self._cohorts if cohort.batch.t < self._end]
         resting = [cohort for cohort in self._cohorts if cohort.batch.t == self._end]
@@ -128,7 +144,9 @@ class BanditVectorEnv(SharedSpec, PlaysGame, VectorEnv[Any, Any, Any]):
             )
         self._play(playing, actions)
         info: dict[str, Any] = self._gather(playing, [x.batch.round.info() for x in playing])
-        rewards = self._rewards(playing)
+        rewards = np.zeros(self.num_envs)
+        for cohort in playing:
+            rewards[cohort.members] = -cohort.batch.round.loss[cohort.runs]
         terminated, truncated = self._nobody.copy(), self._nobody.copy()
         if ended := [cohort for cohort in playing if cohort.batch.t == self._end]:
             scores = self._gather(ended, [final_scores(cohort.batch) for cohort in ended])
@@ -212,17 +230,7 @@ class BanditVectorEnv(SharedSpec, PlaysGame, VectorEnv[Any, Any, Any]):
                 painter.record(cohort.batch, run)
         self._declared = None
 
-    def _rewards(self, playing: list[_Cohort]) -> Vector:
-        if len(playing) == len(self._cohorts) == 1:
-            return -playing[0].batch.round.loss
-        rewards = np.zeros(self.num_envs)
-        for cohort in playing:
-            rewards[cohort.members] = -cohort.batch.round.loss[cohort.runs]
-        return rewards
-
     def _observations(self) -> Matrix:
-        if len(self._cohorts) == 1:
-            return self._cohorts[0].batch.round.observations()
         parts = [{"seen": cohort.batch.round.observations()} for cohort in self._cohorts]
         return self._gather(self._cohorts, parts)["seen"]
 

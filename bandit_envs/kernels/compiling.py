@@ -120,7 +120,7 @@ class Kernel:
 
     def call(self, values: Mapping[str, Any]) -> Any:
         """Run it on those of ``values`` that it names."""
-        return self.run(*[values[name] for name in self.arguments])
+        return self.run(*map(values.__getitem__, self.arguments))
 
     def body(self) -> Any:
         """Return the kernel as a helper for other compiled code."""
