@@ -115,13 +115,35 @@ def level_off(z: Matrix, spare: Vector) -> None:
 
 
 @inline
-def squared_lengths(vectors: Matrix, lengths: Vector) -> None:
+def squared_lengths(vectors: Matrix, lengths: Vector, origin: Vector | None = None) -> None:
+    """Write each column's squared length, or its squared distance from ``origin``."""
     dim, runs = vectors.shape
     for run in range(runs):
-        lengths[run] = vectors[0, run] * vectors[0, run]
-    for i in range(1, dim):
+        lengths[run] = _add_square(0.0, vectors, origin, 0, run) if dim % 2 else 0.0
+    for i in range(dim % 2, dim, 2):  # Two rows to a pass, since a pass costs more than its sums.
         for run in range(runs):
-            lengths[run] = multiply_add(vectors[i, run], vectors[i, run], lengths[run])
+            total = _add_square(lengths[run], vectors, origin, i, run)
+            lengths[run] = _add_square(total, vectors, origin, i + 1, run)
+
+
+@inline
+def _add_square(total: float, vectors: Matrix, origin: Vector | None, i: int, run: int) -> float:
+    x = vectors[i, run] if origin is None else vectors[i, run] - origin[i]
+    return multiply_add(x, x, total)
+
+
+@inline
+def directions(keys: Keys, t: int, level: bool, u: Matrix, scales: Vector) -> None:
+    """Draw what `sphere` does, but with each run's vector yet to be multiplied by its scale."""
+    dim, runs = u.shape
+    if dim == 2 and not level:
+        for run in range(runs):
+            (u[0, run], u[1, run]), scales[run] = _on_circle(bits(keys[run], t)), 1.0
+        return
+    normals(keys, t, level, u, scales)
+    squared_lengths(u, scales)
+    for run in range(runs):
+        scales[run] = 1 / math.sqrt(scales[run])
 
 
 @guarded
@@ -129,14 +151,7 @@ def sphere(keys: Keys, t: int, level: bool, u: Matrix, spare: Vector) -> None:
     """Draw uniform unit vector t into ``u[coordinate, run]``; ``level`` is as in `normals`."""
     dim, runs = u.shape
     _require_runs(keys, spare, runs)
-    if dim == 2 and not level:
-        for run in range(runs):
-            u[0, run], u[1, run] = _on_circle(bits(keys[run], t))
-        return
-    normals(keys, t, level, u, spare)
-    squared_lengths(u, spare)
-    for run in range(runs):
-        spare[run] = 1 / math.sqrt(spare[run])
+    directions(keys, t, level, u, spare)
     for i in range(dim):
         for run in range(runs):
             u[i, run] *= spare[run]

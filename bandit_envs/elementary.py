@@ -99,4 +99,6 @@ def log_sum(x: float, series: float) -> float:
 @inline
 def _twos(x: float) -> Any:
     """The power of two that brings x nearest to 1."""
-    return (np.float64(x).view(np.int64) - _SQRT_HALF_BITS) >> 52
+    # Raised, shifted and lowered, since AVX2 cannot shift a negative int64.
+    raised = np.uint64(np.float64(x).view(np.int64) - _SQRT_HALF_BITS + (1024 << 52))
+    return np.int64(raised >> np.uint64(52)) - 1024

@@ -8,7 +8,7 @@ from typing import Any
 from bandit_agents.convex.rule import Rule
 from bandit_envs.arrays import Keys, Matrix, Stack, Vector
 from bandit_envs.convex.description import ConvexDescription
-from bandit_envs.draws import sphere
+from bandit_envs.draws import directions
 from bandit_envs.elementary import multiply_add
 from bandit_envs.kernels import Kernel, inline, kernel, zeros
 
@@ -20,12 +20,14 @@ def propose_on_sphere(
 ) -> None:  # fmt: skip
     """Play ``y + delta u``, and as a second point ``y - delta u``."""
     queries, dim, runs = points.shape
-    sphere(keys, t, level, u, spare)
-    for query in range(queries):
-        radius = -delta if query else delta
-        for i in range(dim):
-            for run in range(runs):
-                points[query, i, run] = multiply_add(radius, u[i, run], y[i, run])
+    directions(keys, t, level, u, spare)
+    for i in range(dim):
+        for run in range(runs):
+            u[i, run] = unit = u[i, run] * spare[run]
+            points[0, i, run] = multiply_add(delta, unit, y[i, run])
+    for i in range(dim if queries == 2 else 0):
+        for run in range(runs):
+            points[1, i, run] = multiply_add(-delta, u[i, run], y[i, run])
 
 
 @inline

@@ -15,6 +15,7 @@ from bandit_envs.convex.domains.base import (
     unit,
 )
 from bandit_envs.core.simplex import project_onto_simplex
+from bandit_envs.draws import squared_lengths
 from bandit_envs.elementary import multiply_add
 from bandit_envs.kernels import kernel
 
@@ -33,13 +34,7 @@ def project_onto_ball(
 ) -> None:
     radius *= scale
     dim, runs = points.shape
-    for run in range(runs):
-        spare[run] = 0.0
-    for i in range(dim):
-        middle = centre[i]
-        for run in range(runs):
-            offset = points[i, run] - middle
-            spare[run] = multiply_add(offset, offset, spare[run])
+    squared_lengths(points, spare, centre)
     outside = 0
     for run in range(runs):
         outside += spare[run] > radius * radius
