@@ -1,5 +1,7 @@
 """The id that plays a saved adversary."""
 
+import os
+from collections.abc import Mapping
 from typing import Any
 
 import gymnasium as gym
@@ -23,7 +25,7 @@ _AMBUSH = Adversary(
 @Factory
 def saved_adversary(
     *,
-    adversary: Any = None,
+    adversary: Adversary | Mapping[str, Any] | str | os.PathLike[str] | None = None,
     horizon: int | None = None,
     arms: int | None = None,
     dim: int | None = None,

@@ -37,7 +37,7 @@ def make_move(move: int, losses: Matrix, run: int) -> None:
 
 @inline
 def _find_cells(edges: Vector, values: Vector, cells: Vector) -> None:
-    """Count the edges up to each value. The runs bisect side by side, with no branch to guess."""
+    """Count the edges up to each value, by a binary search that has no branch."""
     size = len(edges) + 1
     for run in range(len(values)):
         cells[run] = 0

@@ -45,20 +45,20 @@ class AdversaryRound(Round):
 
     def put(self, actions: Any) -> None:
         losses = numeric("the action", actions)
-        if losses.shape != self.given.T.shape:
+        if losses.shape != self.sent.shape:
             raise ValueError(
                 f"expected {self.runs} action(s), each {self.game.width} losses, "
                 f"got shape {losses.shape}"
             )
-        self.given[:] = losses.T
+        self.sent[:] = losses
 
     def checks(self) -> Steps:
-        values = {"values": self.given.T, "low": -ROUNDING, "high": 1 + ROUNDING}
+        values = {"values": self.sent, "low": -ROUNDING, "high": 1 + ROUNDING}
         message = "losses must be in [0, 1], got {}"
-        return [bind(run_outside, values, lambda run, t: message.format(self.given[:, run]))]
+        return [bind(run_outside, values, lambda run, t: message.format(self.sent[run]))]
 
     def actions(self) -> np.ndarray:
-        return self.given.T.copy()
+        return self.sent.copy()
 
     def read(self, observations: Any, info: Mapping[str, Any]) -> None:
         self.view[:] = np.atleast_2d(observations).T
@@ -75,6 +75,7 @@ class AdversaryRound(Round):
 @dataclass(frozen=True, kw_only=True)
 class AdversaryDescription(Description):
     family = "adversary"
+    policy_is_distribution = True  # So that a batch agent is not asked for a centre of play.
 
     arms: int
 
@@ -145,18 +146,18 @@ class AdversaryBatch(Batch):
         self.clock, ((_, self._past),) = self.inner.clock, self.inner.layers
         self._past["given"] = self.round.given
         self._regret = np.zeros(len(seeds))
-        self._look()
+        self._show_next_round()
 
-    @functools.cached_property
-    def _looking(self) -> Program:
-        shown = {"p": self.inner.round.policy, "view": self.round.view}
-        return Program([bind(write_view, self._past | shown)])
-
-    def _look(self) -> None:
-        """Show the p_t that the victim will play next."""
+    def _show_next_round(self) -> None:
+        """Write the observation, with the p_t that the victim will play next."""
         if self.t < self.game.victim.horizon:
             self._player.choose()
-        self._looking.play(self.t)
+        self._viewing.play(self.t)
+
+    @functools.cached_property
+    def _viewing(self) -> Program:
+        shown = {"p": self.inner.round.policy, "view": self.round.view}
+        return Program([bind(write_view, self._past | shown)])
 
     def steps(self) -> Steps:
         return [self._play]
@@ -165,7 +166,7 @@ class AdversaryBatch(Batch):
         self._player.play(self.inner, t + 1)
         before, self._regret = self._regret, self.inner.scores()[self.game.reward]
         self.round.loss[:] = before - self._regret
-        self._look()
+        self._show_next_round()
 
     def scores(self) -> Scores:
         return self.inner.scores()

@@ -40,7 +40,7 @@ class Algorithm:
         return pkgutil.resolve_name(self.path)
 
     def steps_for(self, game: Description) -> int:
-        """A round costs more with more arms, so there are fewer."""
+        """Return the default steps. A round costs more with more arms, so there are fewer."""
         steps = self.steps * 10 // max(10, game.width)
         if steps < _FEWEST_EPISODES * game.horizon:
             raise ValueError(
@@ -50,7 +50,7 @@ class Algorithm:
         return steps
 
     def copies_for(self, game: Description, steps: int) -> int:
-        """Few enough that there are many updates, and that every copy ends some episodes."""
+        """Return few enough copies that there are many updates, and each ends some episodes."""
         rollouts = _FEWEST_ROLLOUTS * self.settings.get("n_steps", 50)
         fitting = min(self.copies, steps // max(rollouts, _FEWEST_EPISODES * game.horizon))
         return 2 ** int(math.log2(max(fitting, 1)))
@@ -87,7 +87,7 @@ class Algorithm:
 _ANY = (Discrete, Box)
 # A round's reward says most about that round's arm, so advantages lean on the critic.
 _ON_POLICY = {"gamma": 0.99, "gae_lambda": 0.5, "ent_coef": 0.001}
-# A Gaussian's noise is paid for in every round, and what it finds pays back within a few.
+# A Gaussian policy's noise costs in every round and pays back within a few, so it looks less far.
 _GAUSSIAN = {"gamma": 0.9, "gae_lambda": 0.8, "ent_coef": 0.0}
 _PPO = _ON_POLICY | {"n_steps": 50, "n_epochs": 2, "learning_rate": 4e-3}
 # With no weights shared across arms, it settles on one arm too early unless made to explore.

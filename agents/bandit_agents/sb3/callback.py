@@ -59,7 +59,7 @@ class RegretCallback(BaseCallback):
             return
 
         def make() -> BanditEnv:
-            # A user's adversary holds the state of the episode that is in training.
+            # A user's adversary holds the state of an episode in training, so it is copied.
             return BanditEnv(game.apart() if game.batchable else copy.deepcopy(game))
 
         runs = compare(make, baseline, runs=self.runs, jobs=1).runs

@@ -26,9 +26,9 @@ class Draws:
     def put(self, actions: np.ndarray, policies: np.ndarray) -> None:
         self.latest = actions.flatten(), policies
 
-    def put_certain(self, actions: np.ndarray) -> None:
-        certain = epsilon_greedy(actions, self.space.n, 0.0) if self.discrete else actions.copy()
-        self.put(actions, certain)
+    def put_deterministic(self, actions: np.ndarray) -> None:
+        policies = epsilon_greedy(actions, self.space.n, 0.0) if self.discrete else actions.copy()
+        self.put(actions, policies)
 
     def take(self) -> tuple[np.ndarray, np.ndarray] | None:
         latest, self.latest = self.latest, None
@@ -57,11 +57,11 @@ def into_box(actions: Any, box: Any, squashed: bool) -> np.ndarray:
 
 
 def watch(model: Any) -> Draws:
-    """Make a model record each draw. Saving it is unchanged."""
+    """Make a model record each draw. What it saves does not change."""
     draws, policy = vars(model).get("bandit_draws") or Draws(model.action_space), model.policy
     dist = getattr(getattr(policy, "actor", policy), "action_dist", None)
     if dist is None:
-        hook(policy, "predict", _certain, draws)
+        hook(policy, "predict", _deterministic, draws)
     elif draws.discrete:
         hook(dist, "get_actions", _categorical, draws, dist)
     else:
@@ -82,7 +82,7 @@ def _without_hooks(excluded: Callable[[], list[str]]) -> list[str]:
 def _categorical(get_actions: Any, draws: Draws, dist: Any, deterministic: bool = False) -> Any:
     actions = get_actions(deterministic=deterministic)
     if deterministic:
-        draws.put_certain(actions.cpu().numpy())
+        draws.put_deterministic(actions.cpu().numpy())
     else:
         draws.put(actions.cpu().numpy(), dist.distribution.probs.detach().cpu().numpy())
     return actions
@@ -97,9 +97,9 @@ def _gaussian(
     return actions
 
 
-def _certain(predict: Any, draws: Draws, *args: Any, **kwargs: Any) -> Any:
+def _deterministic(predict: Any, draws: Draws, *args: Any, **kwargs: Any) -> Any:
     actions, state = predict(*args, **kwargs)
-    draws.put_certain(actions)
+    draws.put_deterministic(actions)
     return actions, state
 
 
@@ -122,7 +122,7 @@ def _exploring(
 
 
 def _off_policy(sample_action: Any, draws: Draws, *args: Any, **kwargs: Any) -> Any:
-    """It may add noise to the policy's action; and before learning starts, it plays uniformly."""
+    """An off-policy algorithm may add noise, and plays uniformly before learning starts."""
     draws.take()
     (actions, stored), latest, space = sample_action(*args, **kwargs), draws.take(), draws.space
     if latest is not None:

@@ -54,7 +54,7 @@ class _Delivery(distributed.WorkerPlugin):
             for name, file in source.modules.items()
             if not is_installed(str(file.path))
         }
-        # Users' code finds the files that it reads beside itself.
+        # The files that users' code reads by itself are put beside it, where it looks for them.
         beside = [x for x in plan.files if ".." not in PurePath(x.name).parts]
         beside = [x for x in beside if not PurePath(x.name).is_absolute()]
         places = {_place(file): file for source in sources for file in source.data}

@@ -8,7 +8,7 @@ from gymnasium.utils.env_checker import check_env
 from gymnasium.vector import AutoresetMode
 
 import bandit_envs
-from bandit_agents import compare, play
+from bandit_agents import Policy, compare, play
 from bandit_envs.saved.adversary import Adversary
 from helpers import assert_mean
 from plain_agents import PlainExp3, SendingExp3, WinStay
@@ -50,6 +50,13 @@ def test_playing_the_threshold_rule_equals_that_id():
     while not done:
         view, _, done, _, info = env.step([0, 1] if view[0] < 0.15 else [1, 0])
     assert info == vars(play(gym.make("AdaptiveEXP3Adversary-v0", horizon=400), "exp3-gain", 2))
+
+
+def test_a_policy_can_be_the_adversary():
+    threshold = Policy(lambda views: np.where(views[:, :1] < 0.15, [0, 1], [1, 0]))
+    ours = compare(ID, threshold, env_kwargs={"victim": "exp3-gain", "horizon": 400}, runs=4)
+    theirs = compare("AdaptiveEXP3Adversary-v0", "exp3-gain", env_kwargs={"horizon": 400}, runs=4)
+    assert ours.runs.regret.tolist() == theirs.runs.regret.tolist()
 
 
 @pytest.mark.parametrize("mode", AutoresetMode)

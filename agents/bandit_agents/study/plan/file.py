@@ -124,7 +124,7 @@ def _checked(written: dict[str, Any], folder: Path, title: str, is_suite: bool) 
         title=str(written.get("title", title)),
         runs=runs,
         seed=check_seed(written.get("seed", 0)),
-        # It does not follow runs, or more runs would change the choice and void those done.
+        # It is apart from runs, or adding runs could change the tuning and void the stored ones.
         tuning_runs=whole("tuning_runs", written.get("tuning_runs", 100), 1, MAX_RUNS),
         regrets=tuple(map(str, listed(written.get("regrets", [])))),
         flags=tuple(x for x in ("pulls", "log_time") if flag(x, written.get(x, False))),
