@@ -40,9 +40,10 @@ def write_report(
         >>> write_report("results", exports=False).name
         'report.html'
     """
-    folder, cores = Path(folder).expanduser(), joblib.effective_n_jobs(count_jobs(jobs))
+    folder, cores = Path(folder).expanduser(), count_jobs(jobs)
     results = Results.load(folder)
-    workers = min(cores - 1, results.curves.groupby(GAME).ngroups // _GAMES_WORTH_A_PROCESS)
+    useful = 1 + results.curves.groupby(GAME).ngroups // _GAMES_WORTH_A_PROCESS
+    workers = joblib.effective_n_jobs(min(cores, useful)) - 1  # A daemon can start none.
     with Exhibits(folder / EXPORTS if exports else None, workers) as exhibits:
         contents = _Report(results, exhibits).contents() | {"images": exhibits.finish()}
     pages = jinja2.Environment(
