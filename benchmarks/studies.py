@@ -101,6 +101,7 @@ def million(folder: Path) -> None:
 def suites(folder: Path) -> None:
     for name in "arms-v1", "convex-v1":
         show(f"The {name} suite", measure(*COMMAND, "run", name, "--out", folder / name))
+        show("  its report", measure(*COMMAND, "report", folder / name))
 
 
 def kills(folder: Path) -> None:
