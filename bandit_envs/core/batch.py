@@ -7,7 +7,7 @@ batches with no environment round them.
 import functools
 import warnings
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Sequence
 from typing import Any
 
 import numpy as np
@@ -28,7 +28,10 @@ class Batch(HoldsPrograms, ABC):
         clock: Holds the number of rounds played. The step that enters a round in the ledger
             sets it, so it stays true whichever step fails.
         layers: Each layer with its state, innermost first.
+        checkpoints: The rounds at which scores will be read, if known. A family may prepare them.
     """
+
+    checkpoints: Sequence[int] = ()
 
     def __init__(self, game: Game, seeds: Keys) -> None:
         self.game, self.seeds = game, seeds
