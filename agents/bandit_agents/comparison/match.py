@@ -236,7 +236,7 @@ class Match(HoldsPrograms):
         seeds, waiting = run_seeds(self.seed, runs), self.checkpoints.tolist()
         if self.batched:
             batch = setup.game.start(seeds)
-            player = setup.agent.start(batch.round)
+            batch.checkpoints, player = waiting, setup.agent.start(batch.round)
             for checkpoint in waiting:
                 player.play(batch, checkpoint, tick)
                 yield batch
@@ -246,6 +246,7 @@ class Match(HoldsPrograms):
         for steps, _ in enumerate(rounds(setup.env, setup.agent, seeds.item())):
             while waiting and base.round >= waiting[0]:
                 del waiting[0]
+                base.batch.checkpoints = waiting if self.is_plain else ()  # A wrapper may end it.
                 yield base.batch
             if steps % _STEPS_BETWEEN_TICKS == _STEPS_BETWEEN_TICKS - 1:
                 tick(_STEPS_BETWEEN_TICKS)

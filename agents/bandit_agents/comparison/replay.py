@@ -15,10 +15,11 @@ import numpy as np
 from bandit_agents.comparison.generators import check_generators
 from bandit_agents.comparison.match import Match
 from bandit_agents.comparison.pieces import Piece
+from bandit_agents.core.agent import has_users_code
 from bandit_agents.core.episode import play
 from bandit_agents.core.family import family_of
 from bandit_agents.core.player import Player
-from bandit_envs.arrays import Keys, Vector
+from bandit_envs.arrays import Keys
 from bandit_envs.core.batch import Batch
 from bandit_envs.envs.game_wrapper import is_plain
 from bandit_envs.envs.interface import describe, game_of
@@ -28,7 +29,7 @@ _SAME = 1e-9
 # A matrix product rounds otherwise in a batch of another size, and may then draw another arm.
 _SAME_NETWORK, _ROUNDING = 1e-5, 1e-6
 _PROBES, _ROUNDS_PROBED, _COMPILED_ROUNDS_PROBED, _SECONDS_PROBING = 12, 32, 100_000, 0.3
-_ROUNDS_APART = 20
+_OPENING_ROUNDS = 20
 _STORED_RUNS, _FEWEST_STORED_RUNS, _SECONDS_ON_STORED_RUNS = 64, 8, 2.0
 
 _GAME_VARIES = (
@@ -132,24 +133,25 @@ def _require_again(match: Match, piece: Piece) -> None:
 
 
 def _check_batch(match: Match, batch: Piece) -> None:
-    """Replay one run whole, and the openings of a few, each apart from the others.
+    """Replay the first run whole and alone, and the openings of a few others.
 
     Rounding alone can grow into another run. So one that differs is played again in its own place,
     in a batch of the same size, where the rounding is the same and only its neighbours differ.
     """
     seeds, last = batch.columns["seed"].astype(np.uint64), len(batch.checkpoints) - 1
-    early = min(last, int(np.searchsorted(batch.checkpoints, _ROUNDS_APART)))
-    probes = [(run, last if run == 0 else early) for run in range(min(_PROBES, len(seeds)))]
-    differing = [
-        (run, end)
-        for run, end in probes
-        if not _is_close(*_regrets_apart(match, batch, run, end), _SAME_NETWORK)
-    ]
+    early = min(last, int(np.searchsorted(batch.checkpoints, _OPENING_ROUNDS)))
+    others = list(range(1, min(_PROBES, len(seeds))))
+    differing = [] if _same_apart(match, batch, [0], last) else [(0, last)]
+    # What learns could pool a few runs to the same end as many, so it must play each alone. For
+    # a user's cost, which learns nothing, one batch of them in reverse order will do.
+    learns = has_users_code(match.setup.agent) or not match.game.description.oblivious
+    if others and (learns or differing or not _same_apart(match, batch, others[::-1], early)):
+        differing += [(run, early) for run in others if not _same_apart(match, batch, [run], early)]
     if not differing:
         return
     _require_again(match, batch)
     # If most differ at once, it is the size of the batch that matters, or a run's place in it.
-    if sum(run > 0 for run, _ in differing) > max(2, len(probes) // 2) or any(
+    if sum(run > 0 for run, _ in differing) > max(2, (len(others) + 1) // 2) or any(
         _heeds_neighbours(match, seeds, run, batch.checkpoints[end]) for run, end in differing[:3]
     ):
         raise ValueError(_RUNS_MIX.format(match.agent_label, match.env_label))
@@ -161,14 +163,16 @@ def _started(match: Match, seeds: Keys) -> tuple[Batch, Player]:
     return batch, setup.agent.start(batch.round)
 
 
-def _regrets_apart(match: Match, piece: Piece, run: int, end: int) -> tuple[Vector, Vector]:
-    """Return a run's regret up to a checkpoint, played beside its own copy and as in the piece."""
-    batch, player = _started(match, np.full(2, piece.columns["seed"][run], np.uint64))
+def _same_apart(match: Match, piece: Piece, runs: list[int], end: int) -> bool:
+    """Tell whether these runs have the same regrets, up to a checkpoint, with no others near."""
+    seeds = piece.columns["seed"][runs].astype(np.uint64)
+    batch, player = _started(match, np.resize(seeds, max(2, len(runs))))  # One gets a copy.
     regrets = []
     for checkpoint in piece.checkpoints[: end + 1].tolist():
         player.play(batch, checkpoint)
-        regrets.append(batch.regrets()[0])
-    return np.array(regrets), piece.curves[: end + 1, run]
+        regrets.append(batch.regrets())
+    pairs = zip(np.transpose(regrets), piece.curves[: end + 1, runs].T, strict=False)
+    return all(_is_close(mine, theirs, _SAME_NETWORK) for mine, theirs in pairs)
 
 
 def _heeds_neighbours(match: Match, seeds: Keys, run: int, until: int) -> bool:

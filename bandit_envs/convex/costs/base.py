@@ -44,7 +44,7 @@ class Constants:
 class CostSequence:
     """The costs of every round: a formula's kernel, and the schedule of its terms."""
 
-    evaluate_kernel: Kernel | None = None
+    evaluate_kernel: Kernel
     """Writes ``value[run]`` at ``x[coordinate, run]``, and any rows of ``gradient``."""
 
     formula: dict[str, Any] = {}
@@ -52,6 +52,8 @@ class CostSequence:
 
     compiled = True
     has_gradient = True
+    solves_ahead = 0
+    """How many later checkpoints it pays to solve along with the present one."""
     summed = False
     """Whether the terms' mean and spread give the total cost, so that `best_of_mean` applies."""
 
@@ -63,22 +65,17 @@ class CostSequence:
         """Whether its terms are a direction in the unit ball, which an adversary may choose."""
         return isinstance(self.schedule, Directions)
 
-    def evaluate(self, t: int, terms: Matrix, x: Matrix, value: Vector, gradient: Matrix) -> None:
-        assert self.evaluate_kernel
-        self.evaluate_kernel.call(self._arguments(terms, x, value, gradient))
-
-    def evaluating(self, *arrays: np.ndarray) -> Steps:
-        """Return `evaluate` on these arrays as a step."""
-        if self.evaluate_kernel:
-            return [bind(self.evaluate_kernel, self._arguments(*arrays))]
-        return [lambda t: self.evaluate(t, *arrays)]
-
     def _arguments(self, terms: Matrix, x: Matrix, value: Vector, gradient: Matrix) -> Values:
         return self.formula | {"terms": terms, "x": x, "value": value, "gradient": gradient}
 
-    def values(self, t: int, terms: Matrix, x: Matrix) -> Vector:
+    def evaluating(self, terms: Matrix, x: Matrix, value: Vector, gradient: Matrix) -> Steps:
+        """Return the steps that write a round's costs at x, and any rows of ``gradient``."""
+        return [bind(self.evaluate_kernel, self._arguments(terms, x, value, gradient))]
+
+    def values(self, t: int, terms: Matrix, x: Matrix, gradient: Matrix | None = None) -> Vector:
         value = np.empty(x.shape[1])
-        self.evaluate(t, terms, x, value, np.empty((0, len(value))))
+        gradient = np.empty((0, len(value))) if gradient is None else gradient
+        self.evaluate_kernel.call(self._arguments(terms, x, value, gradient))
         return value
 
     def at(self, t: int, terms: Vector, points: Matrix) -> Vector:
@@ -99,7 +96,7 @@ class CostSequence:
 
 
 class Cost(ABC):
-    """A family of convex costs.
+    """The settings of a convex cost, before it is given a domain and a horizon.
 
     Example:
         >>> Linear([3, 4]).on(Ball(2), horizon=10).constants.high

@@ -88,7 +88,7 @@ class _Norms(_Distances):
     evaluate_kernel = norm
 
     def total(self, terms: Matrix, counts: Vector) -> NormTotal:
-        return NormTotal(self, terms, counts, self.targets(terms), self.formula["scale"])
+        return NormTotal(self, terms, counts)
 
 
 @dataclass(eq=False)

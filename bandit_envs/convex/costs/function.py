@@ -1,24 +1,28 @@
 """A user's own cost, written in Python."""
 
+import itertools
 import math
 import numbers
 import reprlib
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator
 from dataclasses import KW_ONLY, dataclass
 from typing import Any
 
 import numpy as np
 
 from bandit_envs.arrays import Matrix, Stack, Vector
-from bandit_envs.checks import MAX_LOSS, flag, interval, numeric, positive, real
+from bandit_envs.checks import MAX_LOSS, flag, interval, is_floats, positive, real
 from bandit_envs.convex.costs.base import Constants, Cost, CostSequence
 from bandit_envs.convex.costs.schedules import Schedule
 from bandit_envs.convex.domains.base import MAX_COORDINATE, Domain, coordinates
-from bandit_envs.convex.hindsight.totals import FunctionTotal
+from bandit_envs.convex.hindsight.totals import FunctionTotal, Question
 from bandit_envs.core.policy_function import as_array
-from bandit_envs.core.simplex import first_outside
+from bandit_envs.core.simplex import first_outside, run_outside
+from bandit_envs.kernels import Steps, bind, kernel
 
 _ROUNDING = 1e-9
+_CELLS_AT_ONCE = 2**20
+_FLOAT = np.dtype(np.float64)
 
 
 @dataclass(eq=False)
@@ -80,93 +84,126 @@ class Function(Cost):
         return Functions(self, domain)
 
 
-class _Rounds(Schedule):
-    """No terms: a history lists the rounds themselves."""
-
-    def __init__(self, fixed: bool) -> None:
-        self.phase = Schedule.phase if fixed else 1
-
-    def history(self, key: Any, rounds: int) -> tuple[Matrix, Vector]:
-        when = self.changes(rounds)
-        return when[None], np.diff(when, append=rounds)
+@kernel
+def _add_rows(rows: Matrix, sums: Vector, errors: Vector, sizes: Vector) -> None:
+    """Knuth's two-sum keeps what each addition rounds off, which differences of totals need."""
+    for row in range(len(rows)):
+        for i in range(rows.shape[1]):
+            before, term = sums[i], rows[row, i]
+            sums[i] = before + term
+            added = sums[i] - before
+            errors[i] += (before - (sums[i] - added)) + (term - added)
+            sizes[i] += abs(term)
 
 
 class Functions(CostSequence):
     compiled = False
 
     def __init__(self, given: Function, domain: Domain) -> None:
-        super().__init__(domain, _Rounds(given.fixed), given.constants())
-        self._given, self.has_gradient = given, given.gradient is not None
+        super().__init__(domain, Schedule(), given.constants())
+        self._given, self.fixed, self.has_gradient = given, given.fixed, given.gradient is not None
+        # Differences take 2d points a solve, and all the solves hold theirs at once.
+        self.solves_ahead = _CELLS_AT_ONCE // domain.dim ** (1 if self.has_gradient else 2) // 2
         low, high = self.constants.low, self.constants.high
         self._slack = _ROUNDING * (high - low)
-        self._least, self._greatest = low - self._slack, high + self._slack
+        self._range = low - self._slack, high + self._slack
 
-    def costs(self, rounds: Sequence[int], points: Matrix) -> Matrix:
-        """Return the costs at the rows of ``points``, as ``[round, point]``."""
-        cost, shape = self._given.cost, (len(points),)
-        values = np.empty((len(rounds), *shape))
-        for i, t in enumerate(rounds):
-            if not self._given.batched:
-                values[i] = [_one_number(cost(t, x), t) for x in points.copy()]
-            elif (row := as_array(f"cost({t}, x)", cost(t, points.copy("K")))).shape == shape:
-                values[i] = row
-            else:
-                raise ValueError(
-                    f"a batched cost({t}, x) must return one number a run, of shape {shape}, "
-                    f"got shape {row.shape}"
-                )
-        fault = first_outside(values.reshape(-1, 1), self._least, self._greatest)
-        if fault >= 0:
-            (i, run), low, high = divmod(fault, shape[0]), self.constants.low, self.constants.high
-            raise ValueError(
-                f"cost({rounds[i]}, {points[run]}) is {values[i, run]:g}, past its stated bound: "
-                f"it must lie in [{low:g}, {high:g}] on the whole domain. "
-                "The argument bound= sets that"
-            )
-        return values
+    def _caller(self, name: str, shape: tuple[int, ...]) -> Callable[[int, Matrix], Any]:
+        """Return the user's "cost" or "gradient" as a function from points to this shape."""
+        function, read = getattr(self._given, name), _one_number if name == "cost" else _one_slope
 
-    def slopes(self, rounds: Sequence[int], points: Matrix) -> Stack:
-        """Return subgradients at the rows of ``points``, as ``[round, point, coordinate]``."""
-        gradient, slopes = self._given.gradient, np.empty((len(rounds), *points.shape))
-        assert gradient
-        for i, t in enumerate(rounds):
-            name = f"gradient({t}, x)"
-            if not self._given.batched:
-                slopes[i] = [_one_slope(name, gradient(t, x), x.shape) for x in points.copy()]
-            elif (rows := as_array(name, gradient(t, points.copy("K")))).shape == points.shape:
-                slopes[i] = rows
-            else:
+        def together(t: int, points: Matrix) -> np.ndarray:
+            output = function(t, points.copy("K"))
+            if type(output) is not np.ndarray or output.dtype is not _FLOAT:
+                output = as_array(f"{name}({t}, x)", output)
+            if output.shape != shape:
                 raise ValueError(
-                    f"a batched {name} must return finite numbers of shape {points.shape}, "
-                    f"got {reprlib.repr(rows)} of shape {rows.shape}"
+                    f"a batched {name}({t}, x) must return one {'row' if shape[1:] else 'number'} "
+                    f"a run, of shape {shape}, got shape {output.shape}"
                 )
-        rows = slopes.reshape(-1, points.shape[1])
-        if (fault := first_outside(rows, -MAX_COORDINATE, MAX_COORDINATE)) >= 0:
-            coordinates(f"gradient({rounds[fault // len(points)]}, x)", rows[fault])  # It raises.
-        return slopes
+            return output
 
-    def evaluate(self, t: int, terms: Matrix, x: Matrix, value: Vector, gradient: Matrix) -> None:
-        value[:] = self.costs([t], x.T)[0]
-        if self._given.fixed and t:
-            run = t % len(value)  # One run a round, so that the check costs a batch little.
-            first = self.costs([0], x.T[run, None]).item()
-            if not math.isclose(value[run], first, abs_tol=self._slack):
-                raise ValueError(
-                    f"the cost is marked fixed, but rounds 0 and {t} differ at {x[:, run]}"
-                )
-        if len(gradient):
-            gradient[:] = self.slopes([t], x.T)[0].T
+        def one_by_one(t: int, points: Matrix) -> list[Any]:
+            return [read(function(t, x), t, x) for x in points.copy()]
+
+        return together if self._given.batched else one_by_one
+
+    def _past_bound(self, t: int, x: Vector, value: float) -> str:
+        return (
+            f"cost({t}, {x}) is {value:g}, past its stated bound: it must lie in "
+            f"[{self.constants.low:g}, {self.constants.high:g}] on the whole domain. "
+            "The argument bound= sets that"
+        )
+
+    def _outputs(self, name: str, rounds: range, points: Matrix) -> np.ndarray:
+        """Return the "cost" as ``[round, point]``, or the "gradient" with one more axis."""
+        is_cost = name == "cost"
+        shape = points.shape[: 1 if is_cost else 2]
+        call, outputs = self._caller(name, shape), np.empty((len(rounds), *shape))
+        for index, t in enumerate(rounds):
+            outputs[index] = call(t, points)
+        rows = outputs.reshape(len(rounds) * len(points), -1)
+        low, high = self._range if is_cost else (-MAX_COORDINATE, MAX_COORDINATE)
+        if (fault := first_outside(rows, low, high)) >= 0:
+            t, x = rounds[fault // len(points)], points[fault % len(points)]
+            if is_cost:
+                raise ValueError(self._past_bound(t, x, rows[fault, 0]))
+            coordinates(f"gradient({t}, x)", rows[fault])  # It raises.
+        return outputs
+
+    def values(self, t: int, terms: Matrix, x: Matrix, gradient: Any = None) -> Vector:
+        return self._outputs("cost", range(t, t + 1), x.T)[0]
+
+    def evaluating(self, terms: Matrix, x: Matrix, value: Vector, gradient: Matrix) -> Steps:
+        points, (low, high), needs_gradient = x.T, self._range, len(gradient) > 0
+        of_all, of_one = self._caller("cost", value.shape), self._caller("cost", (1,))
+
+        def evaluate(t: int) -> None:
+            value[:] = of_all(t, points)
+            if self.fixed and t:
+                run = t % len(value)  # One run a round, so that the check costs a batch little.
+                now, first = value[run], of_one(0, points[run : run + 1])[0]
+                if not (math.isclose(now, first, abs_tol=self._slack) or math.isnan(now)):
+                    raise ValueError(
+                        f"the cost is marked fixed, but rounds 0 and {t} differ at {points[run]}"
+                    )
+            if needs_gradient:
+                gradient.T[:] = self._outputs("gradient", range(t, t + 1), points)[0]
+
+        def explain(run: int, t: int) -> str:
+            return self._past_bound(t, points[run], value[run])
+
+        limits = {"values": value[:, None], "low": low, "high": high}
+        return [evaluate, bind(run_outside, limits, explain)]
+
+    def sums(self, questions: list[Question]) -> Iterator[Stack]:
+        """Answer questions about one function, listed by their rounds, in one pass over those.
+
+        Each answer holds the sums, their rounding errors, and the sums of absolute values.
+        """
+        name, keys = questions[0][0], [points.tobytes() for _, points, _ in questions]
+        # Equal questions share their rows. Those that need the most rounds come first.
+        distinct = dict(zip(keys[::-1], (points for _, points, _ in questions[::-1]), strict=True))
+        ends = dict(zip(distinct, itertools.accumulate(map(len, distinct.values())), strict=True))
+        stacked, done = np.concatenate(list(distinct.values())), 0
+        totals = np.zeros((3, *stacked.shape[: 1 if name == "cost" else 2]))
+        for index, (_, asked, rounds) in enumerate(questions):
+            points = stacked[: max(ends[key] for key in keys[index:])]
+            while block := range(done, min(rounds, done + 1 + _CELLS_AT_ONCE // points.size)):
+                rows, done = self._outputs(name, block, points).reshape(len(block), -1), block.stop
+                _add_rows.run(rows, *totals.reshape(3, -1))
+            yield totals[:, : ends[keys[index]]][:, -len(asked) :].copy()
 
     def total(self, terms: Matrix, counts: Vector) -> FunctionTotal:
         return FunctionTotal(self, terms, counts)
 
 
-def _one_slope(name: str, value: Any, shape: tuple[int, ...]) -> Vector:
-    slope = numeric(name, value)
-    return slope.copy() if slope.shape == shape else coordinates(name, slope, *shape)
+def _one_slope(value: Any, t: int, x: Vector) -> Vector:
+    is_right = is_floats(value, x.shape)
+    return value.copy() if is_right else coordinates(f"gradient({t}, x)", value, len(x))
 
 
-def _one_number(value: Any, t: int) -> float:
+def _one_number(value: Any, t: int, x: Vector) -> float:
     if isinstance(value, float):
         return value
     if (not isinstance(value, numbers.Real) and np.size(value) != 1) or value is None:

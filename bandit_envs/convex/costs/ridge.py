@@ -26,8 +26,6 @@ _LINKS: dict[Kernel, totals.Link] = {
 class _Ridges(CostSequence):
     """A function of ``z = offset + scale * vector @ (x - origin) - label``."""
 
-    evaluate_kernel: Kernel
-
     def __init__(
         self,
         formula: Kernel,
@@ -50,11 +48,7 @@ class _Ridges(CostSequence):
         return self.domain.centre[:, None] - offset / scale * terms if self.steerable else None
 
     def total(self, terms: Matrix, counts: Vector) -> totals.RidgeTotal:
-        dim = self.domain.dim
-        slopes = self.formula["scale"] * terms[:dim]
-        central = self.formula["offset"] + (self.domain.centre - self.formula["origin"]) @ slopes
-        central -= terms[dim:].sum(axis=0)
-        return totals.RidgeTotal(self, terms, counts, slopes, central, _LINKS[self.evaluate_kernel])
+        return totals.RidgeTotal(self, terms, counts, _LINKS[self.evaluate_kernel])
 
 
 def _extent(domain: Domain, vectors: Grid, labels: Any = 0.0) -> tuple[float, float, float]:

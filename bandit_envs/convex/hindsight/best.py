@@ -1,13 +1,12 @@
 """Each run's best fixed point: by a formula where there is one, else by a certified solve."""
 
-from collections.abc import Callable
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from bandit_envs.arrays import Matrix, Vector
 from bandit_envs.convex.hindsight.certificate import TOLERANCE, CertificateError, UnprovedError
-from bandit_envs.convex.hindsight.solve import minimize
+from bandit_envs.convex.hindsight.solve import Solution, minimize
 from bandit_envs.convex.hindsight.totals import Total
 
 if TYPE_CHECKING:
@@ -16,8 +15,6 @@ if TYPE_CHECKING:
 _REMEMBERED = 256
 _IN_EXPECTATION = -1
 _RUNS_CHECKED = 4
-
-Solution = tuple[float, Vector, UnprovedError | None]
 
 
 def best_fixed(batch: "ConvexBatch") -> tuple[Vector, Matrix, UnprovedError | None]:
@@ -29,9 +26,9 @@ def best_fixed(batch: "ConvexBatch") -> tuple[Vector, Matrix, UnprovedError | No
         point: Any = game.sequence.best_of_mean(_mean_terms(batch))
         return _summed_total(batch, point), point, None
     if _shares_costs(game):
-        loss, point, failure = _solved_once(batch, batch.t, lambda: _total(batch, 0))
+        loss, point, failure = game.solved.get(batch.t) or _solve_shared(batch)
         return np.full(runs, loss), np.repeat(point[:, None], runs, axis=1), failure
-    found = [_solved(_total(batch, run)) for run in range(runs)]
+    found = [minimize([_total(batch, run)])[0] for run in range(runs)]
     losses, points, failures = zip(*found, strict=True)
     return np.array(losses), np.stack(points, axis=1), next(filter(None, failures), None)
 
@@ -71,11 +68,12 @@ def best_in_expectation(batch: "ConvexBatch") -> Vector:
         return np.full(runs, np.nan)
     if batch.t == 0:
         return np.zeros(runs)
-    # As many rounds as the horizon's, so that the tolerance means the same as for `best_loss`.
-    counts = np.full(len(schedule.table), batch.game.horizon / len(schedule.table))
-    _, point, failure = _solved_once(
-        batch, _IN_EXPECTATION, lambda: sequence.total(schedule.table.T.copy(), counts)
-    )
+    if (found := batch.game.solved.get(_IN_EXPECTATION)) is None:
+        # As many rounds as the horizon's, so that the tolerance means the same as for `best_loss`.
+        counts = np.full(len(schedule.table), batch.game.horizon / len(schedule.table))
+        total = sequence.total(schedule.table.T.copy(), counts)
+        found = batch.game.solved[_IN_EXPECTATION] = minimize([total])[0]
+    _, point, failure = found
     return np.array([np.nan if failure else _total(batch, run).value(point) for run in range(runs)])
 
 
@@ -93,26 +91,20 @@ def _summed_total(batch: "ConvexBatch", points: Matrix, runs: Any = slice(None))
     return batch.t * at_mean + sequence.spread_cost(batch.ledger["spread"][runs])
 
 
-def _total(batch: "ConvexBatch", run: int) -> Total:
-    sequence, log = batch.game.sequence, batch.ledger["log"]
+def _total(batch: "ConvexBatch", run: int, rounds: int | None = None) -> Total:
+    sequence, log, rounds = batch.game.sequence, batch.ledger["log"], rounds or batch.t
     if log.size:
-        return sequence.total(log[: batch.t, :, run].T.copy(), np.ones(batch.t))
+        return sequence.total(log[:rounds, :, run].T.copy(), np.ones(rounds))
     key = batch.schedule["keys"][run : run + 1]
-    return sequence.total(*sequence.schedule.history(key, batch.t))
+    return sequence.total(*sequence.schedule.history(key, rounds))
 
 
-def _solved(total: Total) -> Solution:
-    try:
-        return *minimize(total), None
-    except UnprovedError as error:
-        return np.nan, np.full(total.domain.dim, np.nan), error.with_traceback(None)
-
-
-def _solved_once(batch: "ConvexBatch", key: int, total: Callable[[], Total]) -> Solution:
-    """Solve a total that every run shares."""
-    solved = batch.game.solved
-    if (found := solved.get(key)) is None:
-        if len(solved) >= _REMEMBERED:
-            solved.clear()
-        found = solved[key] = _solved(total())
-    return found
+def _solve_shared(batch: "ConvexBatch") -> Solution:
+    """Solve the total that every run shares, along with those of the checkpoints to come."""
+    solved, later = batch.game.solved, [t for t in batch.checkpoints if t > batch.t]
+    ends = [batch.t, *later[: batch.game.sequence.solves_ahead]]
+    found = minimize([_total(batch, 0, end) for end in ends])
+    if len(solved) >= _REMEMBERED:
+        solved.clear()
+    solved.update(zip(ends, found, strict=True))
+    return found[0]

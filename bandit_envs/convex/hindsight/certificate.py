@@ -1,10 +1,12 @@
-"""A bracket round the least total cost, which solvers narrow until it is a proof."""
+"""Bounds below and above the least total cost, which solvers narrow until it is a proof."""
+
+from typing import Any
 
 import numpy as np
 
-from bandit_envs.arrays import Vector
+from bandit_envs.arrays import Matrix, Vector
 from bandit_envs.convex.domains.base import Domain, unit
-from bandit_envs.convex.hindsight.totals import Tangent, Total
+from bandit_envs.convex.hindsight.totals import Asking, Tangent
 from bandit_envs.core.ledger import UnknownBestError
 
 TOLERANCE = 1e-6
@@ -34,11 +36,10 @@ class UnprovedError(CertificateError, UnknownBestError):
 class Bracket:
     """``lower <= minimum <= upper``, and ``upper`` is the total at ``point``."""
 
-    def __init__(self, total: Total) -> None:
+    def __init__(self, total: Any, values: Vector) -> None:
+        """``values`` are the totals at the domain's `first_points`."""
         self.total, self.domain = total, total.domain
         self.lower, self.point = total.floor, self.domain.centre.copy()
-        aside = 0.99 * self.domain.inner_radius * _some_direction(self.domain)
-        values = total.values(self.point + np.outer([0, 1, -1], aside))
         self.upper = self._central = float(values[0])
         self._rise = float(abs(values - values[0]).max())
         total.offset = abs(self.upper) / self.variation
@@ -74,8 +75,12 @@ class Bracket:
             self.point, self.upper = x, value
             self.total.offset = abs(value) / self.variation
 
+    def try_point(self, x: Vector) -> Asking[None]:
+        """Ask for the total at a feasible point, and take note of it."""
+        self.offer(x, (yield from self.total.ask_values(x[None])).item())
+
     def support(self, x: Vector, value: float, slope: Vector) -> Vector:
-        """Take note of an affine function below the total. Return where it is least."""
+        """Take note of a plane below the total. Return where it is least."""
         vertex = self.domain.lowest_columns(slope[:, None])[:, 0]
         self.lower = max(self.lower, value + float(slope @ (vertex - x)))
         return vertex
@@ -102,6 +107,7 @@ class Bracket:
         return self.upper, self.point
 
 
-def _some_direction(domain: Domain) -> Vector:
-    """Return a unit vector within the domain's hull, along no axis."""
-    return unit(domain.basis() @ np.cos(np.arange(1, domain.free_dim + 1)))
+def first_points(domain: Domain) -> Matrix:
+    """Return the centre and a point on each side, along no axis, to see how much a total varies."""
+    direction = unit(domain.basis() @ np.cos(np.arange(1, domain.free_dim + 1)))
+    return domain.centre + np.outer([0, 1, -1], 0.99 * domain.inner_radius * direction)

@@ -51,23 +51,24 @@ def _step_length(
 
 
 def follow_central_path(bracket: Bracket, limits: Constraints, steps: int) -> None:
-    """Minimize the rounded total plus a barrier, while both the rounding and the barrier fade."""
+    """Minimize the smoothed total plus a barrier, while the smoothing and the barrier fade."""
     total, domain = bracket.total, bracket.domain
     basis, z = domain.basis(), np.zeros(domain.dim)
     size = max(bracket.upper - bracket.lower, 1e-300) / (len(limits.walls) + 1)
     smoothing, on_stage = 0.1, 0
     for _ in range(steps):
         x, weight = domain.centre + z, size * smoothing
-        model, (push, stiffness) = total.model(x, smoothing), _barrier(limits, z)
-        gradient = (model.gradient + weight * push) @ basis
-        curvatures, axes = np.linalg.eigh(basis.T @ (model.hessian + weight * stiffness) @ basis)
+        slope, hessian, plane_below = total.derivatives(x, smoothing)
+        push, stiffness = _barrier(limits, z)
+        gradient = (slope + weight * push) @ basis
+        curvatures, axes = np.linalg.eigh(basis.T @ (hessian + weight * stiffness) @ basis)
         within = -axes @ (gradient @ axes / np.maximum(curvatures, 1e-16 * curvatures[-1]))
         step, fall = basis @ within, -float(gradient @ within)
         on_stage += 1
         centred = fall <= weight / 4 or on_stage == 20
         if centred:
             bracket.offer(x, total.value(x))
-            vertex = bracket.support(x, *model.minorant(step))
+            vertex = bracket.support(x, *plane_below(step))
             if bracket.closed or smoothing < _LEAST_SMOOTHING:
                 bracket.offer(vertex, total.value(vertex))
                 return

@@ -5,7 +5,7 @@ import numpy as np
 from bandit_envs.arrays import Matrix, Vector
 from bandit_envs.convex.domains.polytope import solve_lp
 from bandit_envs.convex.hindsight.certificate import TOLERANCE, Bracket
-from bandit_envs.convex.hindsight.totals import Tangent
+from bandit_envs.convex.hindsight.totals import Asking, Tangent
 
 # Distant planes are drawn in to this many radii. That limits a step, and leaves the proof sound.
 # Planes that are nearly parallel defeat the linear program at long range, so it has a second try.
@@ -26,25 +26,27 @@ class _Progress:
         return self._idle >= self._patience
 
 
-def descend(bracket: Bracket, steps: int) -> None:
+def descend(bracket: Bracket, steps: int) -> Asking[None]:
     """Take projected gradient steps of Barzilai and Borwein's length, while they help.
 
     On a smooth total, one tangent plane near the minimum is the proof.
     """
     total, domain = bracket.total, bracket.domain
     room = 1e-3 * domain.inner_radius
-    here, rate, progress = total.tangent(bracket.point, room), np.inf, _Progress(bracket, 12)
+    here = yield from total.ask_tangent(bracket.point, room)
+    rate, progress = np.inf, _Progress(bracket, 12)
     for _ in range(steps):
         vertex = bracket.take(here)
         if bracket.closed or progress.stalled():
-            bracket.offer(vertex, total.value(vertex))
+            yield from bracket.try_point(vertex)
             return
         reach = domain.inner_radius if rate == np.inf else 1e3 * domain.outer_radius
         rate = min(rate, reach / (float(np.linalg.norm(here.slope)) + 1e-200))
         aim = domain.project(here.point - rate * here.slope)
         if not total.sequence.has_gradient:
-            bracket.offer(aim, total.value(aim))
-        there = total.tangent(aim, min(room, float(np.linalg.norm(aim - here.point)) / 100))
+            yield from bracket.try_point(aim)
+        length = float(np.linalg.norm(aim - here.point))
+        there = yield from total.ask_tangent(aim, min(room, length / 100))
         step = there.point - here.point
         bend = step @ (there.slope - here.slope)
         here, rate = there, float(step @ step / bend) if bend > 0 else 4 * rate
@@ -77,7 +79,7 @@ class _Planes:
         return ((z - self.points) * self.normals).sum(axis=1)
 
 
-def cut(bracket: Bracket, steps: int) -> None:
+def cut(bracket: Bracket, steps: int) -> Asking[None]:
     """Find the largest ball that may hold a better point, and cut at a point nearly as deep.
 
     Of such points it takes the nearest to the best so far, as level methods do, so that it does
@@ -98,8 +100,8 @@ def cut(bracket: Bracket, steps: int) -> None:
         if np.linalg.norm(outward) > 1e-12 * (domain.outer_radius + abs(nearest).max()):
             planes.add((domain.lowest(-basis @ outward) - domain.centre) @ basis, outward)
         if not total.sequence.has_gradient:
-            bracket.offer(nearest, total.value(nearest))
-        tangent = total.tangent(nearest, radius / 10)
+            yield from bracket.try_point(nearest)
+        tangent = yield from total.ask_tangent(nearest, radius / 10)
         bracket.take(tangent)
         if bracket.closed or progress.stalled() or not (tangent.slope @ basis).any():
             return

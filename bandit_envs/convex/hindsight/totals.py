@@ -1,16 +1,16 @@
 """The sum of the costs so far, in the forms that the solvers need.
 
-Newton's method sees each kink rounded off over a width ``smoothing``. The slopes of the rounded
-cost lie within the true cost's, so they give an affine function that is nowhere above it.
+Newton's method sees each kink smoothed over a width ``smoothing``. The slopes of the smoothed
+cost lie within the true cost's, so they give a plane that is nowhere above it.
 """
 
 import math
-from collections.abc import Callable
-from typing import Any, NamedTuple
+from collections.abc import Callable, Generator
+from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
 
-from bandit_envs.arrays import Matrix, Vector
+from bandit_envs.arrays import Matrix, Stack, Vector
 
 _EPSILON = float(np.finfo(np.float64).eps)
 
@@ -18,17 +18,25 @@ Link = Callable[[Vector, float], tuple[Vector, Vector, float | None]]
 """Maps z and the smoothing to slopes and curvatures; and, for ``max(k z, z)``, gives k."""
 
 
-class Model(NamedTuple):
-    """The rounded total near a point.
+Question = tuple[str, Matrix, int]
+"""Asks for a user's "cost" or "gradient" at these points, summed over so many rounds."""
+
+_Result = TypeVar("_Result")
+Asking = Generator[Question, Stack, _Result]
+"""Work that yields questions and is sent their answers, so that solves can share the calls."""
+
+
+class Derivatives(NamedTuple):
+    """Those of the smoothed total, at a point.
 
     Attributes:
-        minorant: Maps a Newton step to the value at the point, and the slope, of an affine
-            function below the true total.
+        plane_below: Maps a Newton step to the value at the point, and the slope, of a plane below
+            the true total.
     """
 
     gradient: Vector
     hessian: Matrix
-    minorant: Callable[[Vector], tuple[float, Vector]]
+    plane_below: Callable[[Vector], tuple[float, Vector]]
 
 
 class Tangent(NamedTuple):
@@ -41,9 +49,12 @@ class Tangent(NamedTuple):
 
 
 class Total:
-    """The costs with these terms, each taken ``counts`` times."""
+    """The costs with these terms, each taken ``counts`` times.
 
-    has_model = False
+    A built-in cost's total also has, for Newton's method, ``derivatives`` at a point, and
+    ``slope_along`` a line: the smoothed total's derivative at ``x + length * step``, by length.
+    """
+
     offset = 0.0
     """The size of the least total found, in units of how much the total varies."""
 
@@ -52,41 +63,32 @@ class Total:
         self.domain = sequence.domain
         self.floor = sequence.constants.low * counts.sum()
 
-    def _spread(self, x: Vector) -> Matrix:
+    def _repeated(self, x: Vector) -> Matrix:
         return np.repeat(x[:, None], len(self.counts), axis=1)
 
     def value(self, x: Vector) -> float:
-        return float((self.counts * self.sequence.values(0, self.terms, self._spread(x))).sum())
+        return float((self.counts * self.sequence.values(0, self.terms, self._repeated(x))).sum())
 
     def values(self, points: Matrix) -> Vector:
         return np.array([self.value(x) for x in points])
 
-    def plane(self) -> Tangent | None:
-        """Return the tangent plane at the centre, if wide differences show it to rounding."""
-        return None
+    def ask_values(self, points: Matrix) -> Asking[Vector]:
+        yield from ()  # A built-in cost has no questions.
+        return self.values(points)
 
-    def tangent(self, x: Vector, room: float) -> Tangent:
+    def ask_tangent(self, x: Vector, room: float) -> Asking[Tangent]:
         """Return the tangent plane at x, or at a point about ``room`` from it."""
-        values, gradients = np.empty(len(self.counts)), np.empty((len(x), len(self.counts)))
-        self.sequence.evaluate(0, self.terms, self._spread(x), values, gradients)
+        yield from ()
+        gradients = np.empty((len(x), len(self.counts)))
+        values = self.sequence.values(0, self.terms, self._repeated(x), gradients)
         return Tangent(x, float((self.counts * values).sum()), gradients @ self.counts)
-
-    def model(self, x: Vector, smoothing: float) -> Model:
-        raise NotImplementedError
-
-    def slope_along(self, x: Vector, step: Vector, smoothing: float) -> Callable[[float], float]:
-        """Return the derivative of the rounded total at ``x + length * step``, by length."""
-        raise NotImplementedError
 
 
 def kinked(least: float, z: Vector, smoothing: float) -> tuple[Vector, Vector, float]:
     width = np.sqrt(z * z + smoothing * smoothing)
     half = (1 - least) / 2
-    return (
-        1 - half + half * z / width,
-        half * smoothing * smoothing / (width * width * width),
-        least,
-    )
+    curvature = half * smoothing * smoothing / (width * width * width)
+    return 1 - half + half * z / width, curvature, least
 
 
 def softplus(z: Vector, smoothing: float) -> tuple[Vector, Vector, None]:
@@ -101,35 +103,28 @@ def minus_log(z: Vector, smoothing: float) -> tuple[Vector, Vector, None]:
 class RidgeTotal(Total):
     """Each cost is ``link(central + (x - centre) @ slopes)``."""
 
-    has_model = True
-
-    def __init__(
-        self,
-        sequence: Any,
-        terms: Matrix,
-        counts: Vector,
-        slopes: Matrix,
-        central: Vector,
-        link: Link,
-    ) -> None:
+    def __init__(self, sequence: Any, terms: Matrix, counts: Vector, link: Link) -> None:
         super().__init__(sequence, terms, counts)
-        self._slopes, self._central, self._link = slopes, central, link
+        formula, dim = sequence.formula, self.domain.dim
+        self._slopes, self._link = formula["scale"] * terms[:dim], link
+        self._central = formula["offset"] + (self.domain.centre - formula["origin"]) @ self._slopes
+        self._central -= terms[dim:].sum(axis=0)
         self._size = sequence.constants.high - sequence.constants.low or 1.0
 
-    def model(self, x: Vector, smoothing: float) -> Model:
+    def derivatives(self, x: Vector, smoothing: float) -> Derivatives:
         z = self._central + (x - self.domain.centre) @ self._slopes
         slope, curvature, least = self._link(z, smoothing * self._size)
         gradient = self._slopes @ (self.counts * slope)
         rooted = self._slopes * np.sqrt(self.counts * curvature)
 
-        def minorant(step: Vector) -> tuple[float, Vector]:
+        def plane_below(step: Vector) -> tuple[float, Vector]:
             if least is None:
                 return self.value(x), gradient
             # The slopes after the step balance exactly, where those at x carry x's rounding.
             dual = self.counts * np.clip(slope + curvature * (step @ self._slopes), least, 1)
             return float(dual @ z), self._slopes @ dual
 
-        return Model(gradient, rooted @ rooted.T, minorant)
+        return Derivatives(gradient, rooted @ rooted.T, plane_below)
 
     def slope_along(self, x: Vector, step: Vector, smoothing: float) -> Callable[[float], float]:
         z, rate = self._central + (x - self.domain.centre) @ self._slopes, step @ self._slopes
@@ -142,32 +137,26 @@ class RidgeTotal(Total):
 class NormTotal(Total):
     """Each cost is ``scale * |x - target|``."""
 
-    has_model = True
-
-    def __init__(
-        self, sequence: Any, terms: Matrix, counts: Vector, targets: Matrix, scale: float
-    ) -> None:
+    def __init__(self, sequence: Any, terms: Matrix, counts: Vector) -> None:
         super().__init__(sequence, terms, counts)
-        self._targets, self._weights = targets, scale * counts
+        self._targets, self._weights = sequence.targets(terms), sequence.formula["scale"] * counts
 
     def _apart(self, x: Vector, smoothing: float) -> tuple[Matrix, Vector]:
-        apart = x[:, None] - self._targets
-        return apart, np.einsum("ij,ij->j", apart, apart) + (
-            smoothing * self.domain.outer_radius
-        ) ** 2
+        apart, floor = x[:, None] - self._targets, (smoothing * self.domain.outer_radius) ** 2
+        return apart, np.einsum("ij,ij->j", apart, apart) + floor
 
-    def model(self, x: Vector, smoothing: float) -> Model:
+    def derivatives(self, x: Vector, smoothing: float) -> Derivatives:
         apart, squared = self._apart(x, smoothing)
         width = np.sqrt(squared)
         slopes, stiffness = apart / width, self._weights / width
         hessian = stiffness.sum() * np.eye(len(x)) - (slopes * stiffness) @ slopes.T
 
-        def minorant(step: Vector) -> tuple[float, Vector]:
+        def plane_below(step: Vector) -> tuple[float, Vector]:
             dual = slopes * (1 - step @ slopes / width) + step[:, None] / width
             weights = self._weights / np.maximum(np.sqrt(np.einsum("ij,ij->j", dual, dual)), 1)
             return float(np.einsum("ij,ij->j", dual, apart) @ weights), dual @ weights
 
-        return Model(slopes @ self._weights, hessian, minorant)
+        return Derivatives(slopes @ self._weights, hessian, plane_below)
 
     def slope_along(self, x: Vector, step: Vector, smoothing: float) -> Callable[[float], float]:
         apart, squared = self._apart(x, smoothing)
@@ -182,38 +171,38 @@ class NormTotal(Total):
 
 
 class FunctionTotal(Total):
-    """A user's function, summed over the rounds that ``terms`` lists."""
+    """A user's function, summed over the rounds so far. If it is fixed, one stands for all."""
 
     def __init__(self, sequence: Any, terms: Matrix, counts: Vector) -> None:
         super().__init__(sequence, terms, counts)
-        self._rounds = terms[0].astype(np.int64).tolist()
-        self._axes = None if sequence.has_gradient else self.domain.basis().T
-        self._jitter = np.random.default_rng(0)
+        rounds = int(counts.sum())
+        self._rounds, self._weight = (1, rounds) if sequence.fixed else (rounds, 1)
         self._known: dict[bytes, float] = {}  # The latest totals, which solvers often ask again.
-
-    def _values(self, points: Matrix) -> Matrix:
-        """Return ``[point, entry]``."""
-        return self.counts * self.sequence.costs(self._rounds, points).T
-
-    def value(self, x: Vector) -> float:
-        known = self._known.get(x.tobytes())
-        return self.values(x[None]).item() if known is None else known
+        if not sequence.has_gradient:
+            self._axes, self._jitter = self.domain.basis().T, np.random.default_rng(0)
 
     def values(self, points: Matrix) -> Vector:
-        totals = [math.fsum(row.tolist()) for row in self._values(points)]
-        self._known = {x.tobytes(): total for x, total in zip(points, totals, strict=True)}
-        return np.array(totals)
+        sums, errors, _ = next(self.sequence.sums([("cost", points, self._rounds)]))
+        return self._weight * (sums + errors)
 
-    def plane(self) -> Tangent | None:
-        if self._axes is None:
-            return None
-        tangent, rounding = self._by_differences(self.domain.centre, self.domain.inner_radius / 2)
+    def ask_values(self, points: Matrix) -> Asking[Vector]:
+        keys = [x.tobytes() for x in points]
+        if not all(key in self._known for key in keys):
+            sums, errors, _ = yield "cost", points, self._rounds
+            self._known = dict(zip(keys, self._weight * (sums + errors), strict=True))
+        return np.array([self._known[key] for key in keys])
+
+    def ask_plane(self) -> Asking[Tangent | None]:
+        """Return the tangent plane at the centre, if wide differences show it to rounding."""
+        centre, spacing = self.domain.centre, self.domain.inner_radius / 2
+        tangent, rounding = yield from self._ask_differences(centre, spacing)
         return tangent._replace(slope_error=0.0) if tangent.slope_error <= 8 * rounding else None
 
-    def tangent(self, x: Vector, room: float) -> Tangent:
-        if self._axes is None:
-            slope = self.counts @ self.sequence.slopes(self._rounds, x[None])[:, 0]
-            return Tangent(x, self.value(x), slope)
+    def ask_tangent(self, x: Vector, room: float) -> Asking[Tangent]:
+        if self.sequence.has_gradient:
+            value = yield from self.ask_values(x[None])
+            sums, errors, _ = yield "gradient", x[None], self._rounds
+            return Tangent(x, value.item(), self._weight * (sums + errors)[0])
         # Differences across a kink are no subgradient. Solvers seek kinks out, so the point is
         # moved at random, by far more than the spacing; and inwards, so that all stays inside.
         axes, centre, r = self._axes, self.domain.centre, self.domain.inner_radius
@@ -222,16 +211,17 @@ class FunctionTotal(Total):
         room = min(max(room, 1e-11 * (r + abs(x).max()), 100 * least_spacing), 1e-2 * r)
         jitter = self._jitter.uniform(-0.9, 0.9, len(axes)) @ axes / math.sqrt(len(axes))
         spacing = min(max(room * 1e-3, least_spacing), room / 20)
-        return self._by_differences(x + room * ((centre - x) / r + jitter), spacing)[0]
+        x = x + room * ((centre - x) / r + jitter)
+        return (yield from self._ask_differences(x, spacing))[0]
 
-    def _by_differences(self, x: Vector, spacing: float) -> tuple[Tangent, float]:
+    def _ask_differences(self, x: Vector, spacing: float) -> Asking[tuple[Tangent, float]]:
         """Return the tangent plane at x, and how much of its slope's error rounding explains."""
-        axes: Any = self._axes
-        here, *moved = self._values(np.vstack([x, x - spacing * axes, x + spacing * axes]))
-        rises = np.reshape([math.fsum(row - here) for row in moved], (2, -1)) / spacing
+        axes = self._axes
+        points = np.vstack([x, x - spacing * axes, x + spacing * axes])
+        sums, errors, sizes = self._weight * (yield "cost", points, self._rounds)
+        rises = ((sums[1:] - sums[0]) + (errors[1:] - errors[0])).reshape(2, -1) / spacing
         # By convexity, each partial derivative lies between the slopes behind and ahead.
         behind, ahead = -rises[0], rises[1]
         error = float(np.linalg.norm(ahead - behind)) / 2
-        size = max(abs(row).sum() for row in [here, *moved])
-        rounding = _EPSILON * size / spacing * math.sqrt(len(axes))
-        return Tangent(x, math.fsum(here), (ahead + behind) / 2 @ axes, error), rounding
+        rounding = _EPSILON * sizes.max() / spacing * math.sqrt(len(axes))
+        return Tangent(x, float(sums[0] + errors[0]), (ahead + behind) / 2 @ axes, error), rounding

@@ -144,11 +144,9 @@ def test_a_failed_solve_keeps_the_losses_and_the_other_runs(monkeypatch):
     right = compare(CONVEX, ["residual"], env_kwargs=game, runs=3, jobs=1).runs
     minimize, doomed = solve.minimize, right.best_loss[1]
 
-    def failing(total):
-        found = minimize(total)
-        if found[0] == doomed:
-            raise UnprovedError("could not be proved")
-        return found
+    def failing(totals):
+        failed = np.nan, np.full(2, np.nan), UnprovedError("could not be proved")
+        return [failed if found[0] == doomed else found for found in minimize(totals)]
 
     monkeypatch.setattr("bandit_envs.convex.hindsight.best.minimize", failing)
     with pytest.warns(UserWarning, match="a loss but no regret"):
