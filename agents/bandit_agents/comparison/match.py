@@ -23,15 +23,13 @@ from bandit_agents.comparison.regrets import (
 from bandit_agents.comparison.statistics import TRAINING_SEED
 from bandit_agents.core.agent import Agent, has_users_code, is_compiled, plays_batches
 from bandit_agents.core.episode import exit_as_error, rounds
-from bandit_agents.core.family import Regret, Replay, family_of
+from bandit_agents.core.family import Regret, family_of
 from bandit_agents.core.games import bandit_ids, make_env
 from bandit_agents.core.names import as_typed, make_agent
 from bandit_agents.core.player import Tick
-from bandit_envs.arrays import Matrix, Stack, Vector
-from bandit_envs.checks import whole
+from bandit_envs.arrays import Vector
 from bandit_envs.core.batch import Batch, final_scores
 from bandit_envs.core.game import Game
-from bandit_envs.core.round import Round
 from bandit_envs.envs.game_wrapper import is_plain, rounds_allowed
 from bandit_envs.envs.interface import describe, game_of
 from bandit_envs.envs.observations import tapped
@@ -65,7 +63,7 @@ class Match(HoldsPrograms):
         most_runs: How many of its runs will be in memory at once.
         tags: As in `Piece`.
         pulls, log_time: As in `compare`.
-        more_columns: Reads more of a batch that has ended, for its piece.
+        more_columns: Returns further columns of results from a batch that has ended.
     """
 
     env_label: str
@@ -144,7 +142,8 @@ class Match(HoldsPrograms):
         """The most runs that one batch has the memory for."""
         if not self.batched:
             return 1
-        cells = self.game.cells + self.setup.agent.start(self.new_probe()).cells()
+        one_run = self.game.description.new_round(np.zeros(1, dtype=np.uint64))
+        cells = self.game.cells + self.setup.agent.start(one_run).cells()
         return max(1, _BATCH_CELLS // cells)
 
     @property
@@ -152,21 +151,17 @@ class Match(HoldsPrograms):
         game = self.game.description
         return game.oblivious or game.width * self.most_runs <= _MOST_COMPARATORS
 
-    def new_probe(self) -> Round:
-        return self.game.description.new_round(np.zeros(1, dtype=np.uint64))
-
     @exit_as_error()
     def check(self) -> None:
         """Raise now whatever would keep the match from starting."""
-        if not self._keeps_comparators and "pseudo_regret" in [
-            x.column for x in self.setup.regrets
-        ]:
+        asked = [regret.column for regret in self.setup.regrets]
+        if "pseudo_regret" in asked and not self._keeps_comparators:
             raise ValueError(
                 f"pseudo-regret against an adversary has a limit of {_MOST_COMPARATORS:,} "
                 "on arms times runs"
             )
         if self.batched:
-            whole("the runs in a batch", self.batch_runs, 1, _BATCH_CELLS)
+            _ = self.batch_runs  # It starts the agent, which may refuse the game.
         elif plays_batches(self.setup.agent):
             with tapped(self.setup.env):
                 self.new_agent().reset(self.setup.env, seed=0)
@@ -179,14 +174,8 @@ class Match(HoldsPrograms):
                     return self._play(runs, tick)
                 return Piece.join([self._play(one, tick) for one in split_runs(runs, 1)])
         except Exception as error:
-            frames = traceback.walk_tb(error.__traceback__)
-            theirs = [
-                x for x in frames if not x[0].f_globals.get("__name__", "").startswith("bandit_")
-            ]
             seed = f" ({self.tags[TRAINING_SEED]})" if TRAINING_SEED in self.tags else ""
-            error.add_note(
-                f"while {self.agent_label}{seed} played {self.env_label}{_place(theirs)}"
-            )
+            error.add_note(f"while {self.agent_label}{seed} played {self.env_label}{_place(error)}")
             raise
 
     def new_agent(self) -> Any:
@@ -237,10 +226,9 @@ class Match(HoldsPrograms):
         if self.batched:
             batch = setup.game.start(seeds)
             batch.checkpoints, player = waiting, setup.agent.start(batch.round)
-            for checkpoint in waiting:
+            for checkpoint in [*waiting, self.rounds]:
                 player.play(batch, checkpoint, tick)
                 yield batch
-            yield batch
             return
         base, steps = setup.env.unwrapped, 0
         for steps, _ in enumerate(rounds(setup.env, setup.agent, seeds.item())):
@@ -259,9 +247,9 @@ class Match(HoldsPrograms):
         return {}
 
     def _play(self, runs: range, tick: Tick) -> Piece:
-        # A constant arm loses the same in every run of a game that draws nothing: one will do.
-        setup, is_alike = self.fresh_setup(), self.batched and self.game.ignores_seed
-        replayed, replayed_runs = (self._replayed, runs[:1]) if is_alike else ({}, runs)
+        # Policy regret replays each constant arm. If the game draws nothing, one run will do.
+        setup, is_same = self.fresh_setup(), self.batched and self.game.ignores_seed
+        replayed, replayed_runs = (self._replayed, runs[:1]) if is_same else ({}, runs)
 
         def replay(stage: int, agent: Agent) -> Vector:
             if (key := repr(vars(agent))) not in replayed:
@@ -272,55 +260,40 @@ class Match(HoldsPrograms):
 
         curves, more = [], []
         for stage, batch in enumerate(self._stages(setup, runs, tick)):
-            replay_so_far = functools.partial(replay, stage)
+            so_far = functools.partial(replay, stage)
             if stage < len(self.checkpoints):
                 curves.append(batch.regrets())
-                more.append(
-                    read_curves(setup.regrets, batch, replay_so_far) if setup.regrets else {}
-                )
-        more_curves = {name: np.array([x[name] for x in more]) for name in more[0]}
-        return self._piece(runs, setup, batch, np.array(curves), more_curves, replay_so_far)
-
-    def _piece(
-        self,
-        runs: range,
-        setup: Setup,
-        batch: Batch,
-        curves: Matrix,
-        more_curves: dict[str, Stack],
-        replay: Replay,
-    ) -> Piece:
+                more.append(read_curves(setup.regrets, batch, so_far) if setup.regrets else {})
         scores, game = final_scores(batch), self.game.description
         comparators = batch.comparators() if self._keeps_comparators else Batch.comparators(batch)
         columns = {"run": np.array(runs), "seed": batch.seeds.astype(np.int64)}
-        columns |= {name: scores[name] for name in _SCORES if name in scores} | {
-            "rounds": np.full(len(runs), batch.t)
-        }
-        columns |= measure(setup.regrets, batch, replay)
+        columns |= {name: scores[name] for name in _SCORES if name in scores}
+        columns |= {"rounds": np.full(len(runs), batch.t)} | measure(setup.regrets, batch, so_far)
         columns |= self.more_columns(batch) if self.more_columns else {}
         return Piece(
             env=self.env_label,
             agent=self.agent_label,
             horizon=game.horizon,
             actions=game.actions,
-            # Results set apart what sees more than a bandit, and a delay shows no more.
+            # Results mark agents that see more than bandit feedback. A delay is not more.
             feedback="bandit" if game.feedback == "delayed" else game.feedback,
             columns=columns,
             comparators=comparators,
             checkpoints=self.checkpoints,
-            curves=curves,
+            curves=np.array(curves),
             bound=self.bound,
             policy=setup.agent.played_as if isinstance(setup.agent, Agent) else None,
             comparator=getattr(game, "comparator", None),
             tags=self.tags,
-            more_curves=more_curves,
+            more_curves={name: np.array([x[name] for x in more]) for name in more[0]},
             tuned=self.tuned,
         )
 
 
-def _place(frames: list[Any]) -> str:
-    """Say where the last of these frames of a user's code is."""
-    if not frames:
-        return ""
-    frame, line = frames[-1]
-    return f", in {frame.f_code.co_name} ({Path(frame.f_code.co_filename).name}, line {line})"
+def _place(error: Exception) -> str:
+    """Say where the error last passed through a user's code."""
+    for frame, line in reversed(list(traceback.walk_tb(error.__traceback__))):
+        if not frame.f_globals.get("__name__", "").startswith("bandit_"):
+            code = frame.f_code
+            return f", in {code.co_name} ({Path(code.co_filename).name}, line {line})"
+    return ""

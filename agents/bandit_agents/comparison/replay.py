@@ -26,7 +26,7 @@ from bandit_envs.envs.interface import describe, game_of
 
 _COMPARED = ("loss", "regret", "expected_regret")
 _SAME = 1e-9
-# A matrix product rounds otherwise in a batch of another size, and may then draw another arm.
+# A matrix product rounds differently in a batch of another size, and may then draw another arm.
 _SAME_NETWORK, _ROUNDING = 1e-5, 1e-6
 _PROBES, _ROUNDS_PROBED, _COMPILED_ROUNDS_PROBED, _SECONDS_PROBING = 12, 32, 100_000, 0.3
 _OPENING_ROUNDS = 20
@@ -71,13 +71,13 @@ def _opening(match: Match) -> Any:
 
 
 def check_replay(match: Match, piece: Piece) -> None:
-    """Refuse a match with a user's code in it, unless its runs come out again, each by itself."""
+    """Refuse a match with a user's code in it, unless its runs repeat and are independent."""
     if match.is_verified or not match.has_users_code:
         return
     with warnings.catch_warnings(action="ignore"):
-        if _rounds_by_batch(match):
+        if match.batched and not match.fused:  # A run may then depend on its batch.
             _check_batch(match, piece[: match.batch_runs])
-        else:  # State that outlives a run may have settled by the last, so the first counts too.
+        else:  # State kept between runs may have stopped changing by the last: try the first too.
             for index in {0, len(piece) - 1}:
                 _require_again(match, piece[index : index + 1])
         if not match.batched:
@@ -91,10 +91,10 @@ def replays(match: Match, piece: Piece) -> bool:
         if not match.batched:
             indices = range(min(len(piece), _STORED_RUNS))
             timely = _within(_SECONDS_ON_STORED_RUNS, _FEWEST_STORED_RUNS, indices)
-            return all(_comes_again(match, piece[index : index + 1]) for index in timely)
+            return all(_same_again(match, piece[index : index + 1]) for index in timely)
         batch = piece[: match.batch_runs]
-        return _comes_again(match, batch[:_STORED_RUNS]) or (
-            _rounds_by_batch(match) and len(batch) > _STORED_RUNS and _comes_again(match, batch)
+        return _same_again(match, batch[:_STORED_RUNS]) or (
+            not match.fused and len(batch) > _STORED_RUNS and _same_again(match, batch)
         )
 
 
@@ -104,13 +104,8 @@ def _within(seconds: float, fewest: int, items: range) -> Iterator[int]:
     return itertools.takewhile(lambda x: x < fewest or time.perf_counter() < end, items)
 
 
-def _rounds_by_batch(match: Match) -> bool:
-    """Tell whether a run's rounding may depend on its batch."""
-    return match.batched and not match.fused
-
-
-def _comes_again(match: Match, piece: Piece) -> bool:
-    # The same game is not reused even where it could be: making it is part of what is checked.
+def _same_again(match: Match, piece: Piece) -> bool:
+    # The copy makes its game anew, since making it is part of what is checked.
     twin = dataclasses.replace(match)
     vars(twin.game)["solved"] = match.game.solved
     again = twin.play(piece.runs)
@@ -126,7 +121,7 @@ def _is_close(mine: np.ndarray, theirs: np.ndarray, tolerance: float) -> bool:
 
 
 def _require_again(match: Match, piece: Piece) -> None:
-    if not _comes_again(match, piece):
+    if not _same_again(match, piece):
         if any(_opening(match) != _opening(match) for _ in range(2)):
             raise ValueError(_GAME_VARIES.format(match.env_label))
         raise ValueError(_RUN_VARIES.format(match.agent_label, match.env_label))
@@ -142,8 +137,8 @@ def _check_batch(match: Match, batch: Piece) -> None:
     early = min(last, int(np.searchsorted(batch.checkpoints, _OPENING_ROUNDS)))
     others = list(range(1, min(_PROBES, len(seeds))))
     differing = [] if _same_apart(match, batch, [0], last) else [(0, last)]
-    # What learns could pool a few runs to the same end as many, so it must play each alone. For
-    # a user's cost, which learns nothing, one batch of them in reverse order will do.
+    # Code that pools what its runs learn may act alike on a few and on many, so each plays alone.
+    # A user's cost learns nothing: for that, one batch of them in reverse order will do.
     learns = has_users_code(match.setup.agent) or not match.game.description.oblivious
     if others and (learns or differing or not _same_apart(match, batch, others[::-1], early)):
         differing += [(run, early) for run in others if not _same_apart(match, batch, [run], early)]
@@ -152,7 +147,7 @@ def _check_batch(match: Match, batch: Piece) -> None:
     _require_again(match, batch)
     # If most differ at once, it is the size of the batch that matters, or a run's place in it.
     if sum(run > 0 for run, _ in differing) > max(2, (len(others) + 1) // 2) or any(
-        _heeds_neighbours(match, seeds, run, batch.checkpoints[end]) for run, end in differing[:3]
+        _depends_on_neighbours(match, seeds, x, batch.checkpoints[end]) for x, end in differing[:3]
     ):
         raise ValueError(_RUNS_MIX.format(match.agent_label, match.env_label))
 
@@ -164,7 +159,7 @@ def _started(match: Match, seeds: Keys) -> tuple[Batch, Player]:
 
 
 def _same_apart(match: Match, piece: Piece, runs: list[int], end: int) -> bool:
-    """Tell whether these runs have the same regrets, up to a checkpoint, with no others near."""
+    """Tell whether these runs have the same regrets up to a checkpoint, in a batch of their own."""
     seeds = piece.columns["seed"][runs].astype(np.uint64)
     batch, player = _started(match, np.resize(seeds, max(2, len(runs))))  # One gets a copy.
     regrets = []
@@ -175,16 +170,16 @@ def _same_apart(match: Match, piece: Piece, runs: list[int], end: int) -> bool:
     return all(_is_close(mine, theirs, _SAME_NETWORK) for mine, theirs in pairs)
 
 
-def _heeds_neighbours(match: Match, seeds: Keys, run: int, until: int) -> bool:
-    """Tell whether a run, among copies of itself, first strays by more than rounding."""
+def _depends_on_neighbours(match: Match, seeds: Keys, run: int, until: int) -> bool:
+    """Tell whether a run first changes by more than rounding, if its neighbours are its copies."""
 
-    def course(seeds: Keys) -> Iterator[float]:
+    def checksums(seeds: Keys) -> Iterator[float]:
         batch, player = _started(match, seeds)
         weights = np.cos(np.arange(len(batch.round.policy)))
         for t in range(until):
             player.play(batch, t + 1)
             yield np.nansum(weights * batch.round.policy[:, run]) + batch.round.loss[..., run].sum()
 
-    among_others, among_copies = list(course(seeds)), course(np.full_like(seeds, seeds[run]))
-    strayed = ((x, y) for x, y in zip(among_others, among_copies, strict=True) if x != y)
-    return not math.isclose(*next(strayed, (0, 0)), rel_tol=_ROUNDING, abs_tol=_ROUNDING)
+    among_others, among_copies = list(checksums(seeds)), checksums(np.full_like(seeds, seeds[run]))
+    unequal = ((x, y) for x, y in zip(among_others, among_copies, strict=True) if x != y)
+    return not math.isclose(*next(unequal, (0, 0)), rel_tol=_ROUNDING, abs_tol=_ROUNDING)

@@ -41,24 +41,27 @@ class Constants:
             )
 
 
+@dataclass(eq=False)
 class CostSequence:
     """The costs of every round: a formula's kernel, and the schedule of its terms."""
 
-    evaluate_kernel: Kernel
-    """Writes ``value[run]`` at ``x[coordinate, run]``, and any rows of ``gradient``."""
-
-    formula: dict[str, Any] = {}
+    domain: Domain
+    schedule: Schedule
+    constants: Constants
+    formula: dict[str, Any] = field(default_factory=dict)
     """The constants that the kernel names."""
+
+    evaluate_kernel: Kernel = field(init=False, repr=False)
+    """Writes ``value[run]`` at ``x[coordinate, run]``, and any rows of ``gradient``."""
 
     compiled = True
     has_gradient = True
     solves_ahead = 0
     """How many later checkpoints it pays to solve along with the present one."""
     summed = False
-    """Whether the terms' mean and spread give the total cost, so that `best_of_mean` applies."""
-
-    def __init__(self, domain: Domain, schedule: Schedule, constants: Constants) -> None:
-        self.domain, self.schedule, self.constants = domain, schedule, constants
+    """Whether the total is t times the cost of the mean terms, plus a multiple of their spread."""
+    spread_weight = 0.0
+    """That multiple. The spread is the sum of the terms' squared deviations from their mean."""
 
     @property
     def steerable(self) -> bool:
@@ -72,7 +75,7 @@ class CostSequence:
         """Return the steps that write a round's costs at x, and any rows of ``gradient``."""
         return [bind(self.evaluate_kernel, self._arguments(terms, x, value, gradient))]
 
-    def values(self, t: int, terms: Matrix, x: Matrix, gradient: Matrix | None = None) -> Vector:
+    def values(self, terms: Matrix, x: Matrix, gradient: Matrix | None = None) -> Vector:
         value = np.empty(x.shape[1])
         gradient = np.empty((0, len(value))) if gradient is None else gradient
         self.evaluate_kernel.call(self._arguments(terms, x, value, gradient))
@@ -80,15 +83,11 @@ class CostSequence:
 
     def at(self, t: int, terms: Vector, points: Matrix) -> Vector:
         """Return one cost, at each row of ``points``."""
-        return self.values(t, np.repeat(terms[:, None], len(points), axis=1), points.T.copy())
+        return self.values(np.repeat(terms[:, None], len(points), axis=1), points.T.copy())
 
     def best_of_mean(self, terms: Matrix) -> Matrix | None:
         """Return each run's best point for one round with these terms, if a formula gives it."""
         return None
-
-    def spread_cost(self, spread: Vector) -> Vector:
-        """Return what the terms' squared deviations from their mean add to a total."""
-        return np.zeros_like(spread)
 
     def total(self, terms: Matrix, counts: Vector) -> Any:
         """Return the sum of the rounds in a history, as the hindsight solver takes it."""

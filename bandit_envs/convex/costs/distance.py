@@ -80,8 +80,9 @@ class _Quadratics(_Distances):
     evaluate_kernel = quadratic
     summed = True
 
-    def spread_cost(self, spread: Vector) -> Vector:
-        return self.formula["scale"] * self.formula["reach"] ** 2 * spread
+    @property
+    def spread_weight(self) -> float:  # type: ignore[override]
+        return self.formula["scale"] * self.formula["reach"] ** 2
 
 
 class _Norms(_Distances):
@@ -135,9 +136,7 @@ class Quadratic(_Targeted):
         scale = formula["scale"]
         high = 1.0 if self.scale is self.target is None else scale * farthest**2
         constants = Constants(0.0, high, 2 * scale * farthest, 2 * scale, 2 * scale)
-        sequence = _Quadratics(domain, schedule, constants)
-        sequence.formula = formula
-        return sequence
+        return _Quadratics(domain, schedule, constants, formula)
 
 
 @dataclass(eq=False)
@@ -154,9 +153,7 @@ class Norm(_Targeted):
         schedule, formula, farthest = self._parts(domain, horizon, 1)
         scale = formula["scale"]
         high = 1.0 if self.scale is self.target is None else scale * farthest
-        sequence = _Norms(domain, schedule, Constants(0.0, high, scale))
-        sequence.formula = formula
-        return sequence
+        return _Norms(domain, schedule, Constants(0.0, high, scale), formula)
 
 
 class _Signs(Schedule):
@@ -191,7 +188,6 @@ class LowerBound(Cost):
         m = min(horizon**-0.25, domain.dim**-0.5) / 2
         length = m * math.sqrt(domain.dim)
         constants = Constants(-(length**2) / 2, 0.5 + length, 1 + length, 1.0, 1.0)
-        sequence = _Quadratics(domain, _Signs(domain.dim), constants)
         origin = domain.centre.copy()
-        sequence.formula = {"scale": 0.5, "offset": constants.low, "reach": m, "origin": origin}
-        return sequence
+        formula = {"scale": 0.5, "offset": constants.low, "reach": m, "origin": origin}
+        return _Quadratics(domain, _Signs(domain.dim), constants, formula)

@@ -97,6 +97,8 @@ def _add_rows(rows: Matrix, sums: Vector, errors: Vector, sizes: Vector) -> None
 
 
 class Functions(CostSequence):
+    """Calls a `Function`, in play and in hindsight, and checks what it returns."""
+
     compiled = False
 
     def __init__(self, given: Function, domain: Domain) -> None:
@@ -151,8 +153,8 @@ class Functions(CostSequence):
             coordinates(f"gradient({t}, x)", rows[fault])  # It raises.
         return outputs
 
-    def values(self, t: int, terms: Matrix, x: Matrix, gradient: Any = None) -> Vector:
-        return self._outputs("cost", range(t, t + 1), x.T)[0]
+    def at(self, t: int, terms: Vector, points: Matrix) -> Vector:
+        return self._outputs("cost", range(t, t + 1), points)[0]
 
     def evaluating(self, terms: Matrix, x: Matrix, value: Vector, gradient: Matrix) -> Steps:
         points, (low, high), needs_gradient = x.T, self._range, len(gradient) > 0

@@ -23,22 +23,16 @@ _LINKS: dict[Kernel, totals.Link] = {
 }
 
 
-class _Ridges(CostSequence):
+class _Products(CostSequence):
     """A function of ``z = offset + scale * vector @ (x - origin) - label``."""
 
     def __init__(
-        self,
-        formula: Kernel,
-        domain: Domain,
-        schedule: Schedule,
-        constants: Constants,
-        scale: float = 1.0,
-        offset: float = 0.0,
+        self, kernel: Kernel, domain: Domain, schedule: Schedule, constants: Constants, **z: float
     ) -> None:
         super().__init__(domain, schedule, constants)
-        self.evaluate_kernel, self.summed = formula, formula is ridge_kernels.linear
+        self.evaluate_kernel, self.summed = kernel, kernel is ridge_kernels.linear
         origin = domain.centre if self.steerable else np.zeros(domain.dim)
-        self.formula = {"scale": scale, "offset": offset, "origin": origin.copy()}
+        self.formula = {"scale": 1.0, "offset": 0.0, "origin": origin.copy()} | z
 
     def best_of_mean(self, terms: Matrix) -> Matrix | None:
         scale, offset = self.formula["scale"], self.formula["offset"]
@@ -47,8 +41,8 @@ class _Ridges(CostSequence):
         # A drawn unit direction's absolute value vanishes r/2 from the centre.
         return self.domain.centre[:, None] - offset / scale * terms if self.steerable else None
 
-    def total(self, terms: Matrix, counts: Vector) -> totals.RidgeTotal:
-        return totals.RidgeTotal(self, terms, counts, _LINKS[self.evaluate_kernel])
+    def total(self, terms: Matrix, counts: Vector) -> totals.InnerProductTotal:
+        return totals.InnerProductTotal(self, terms, counts, _LINKS[self.evaluate_kernel])
 
 
 def _extent(domain: Domain, vectors: Grid, labels: Any = 0.0) -> tuple[float, float, float]:
@@ -79,8 +73,9 @@ class Linear(ScheduledCost):
         schedule = self._schedule(domain, horizon)
         if slopes is None:
             scale = 0.5 / domain.outer_radius
-            return _Ridges(formula, domain, schedule, Constants(0, 1, scale, 0, 0), -scale, 0.5)
-        return _Ridges(formula, domain, schedule, Constants(*_extent(domain, slopes), 0.0, 0.0))
+            constants = Constants(0, 1, scale, 0, 0)
+            return _Products(formula, domain, schedule, constants, scale=-scale, offset=0.5)
+        return _Products(formula, domain, schedule, Constants(*_extent(domain, slopes), 0.0, 0.0))
 
 
 @dataclass(eq=False)
@@ -129,10 +124,11 @@ class Absolute(_Labelled):
         if features is None:
             reach = domain.inner_radius / 2
             scale, schedule = 1 / (domain.outer_radius + reach), self._schedule(domain, horizon)
-            return _Ridges(formula, domain, schedule, Constants(0, 1, scale), scale, -scale * reach)
+            constants, offset = Constants(0, 1, scale), -scale * reach
+            return _Products(formula, domain, schedule, constants, scale=scale, offset=offset)
         low, high, length = _extent(domain, features, self.labels)
         schedule = self._schedule(domain, horizon, np.column_stack([features, self.labels]))
-        return _Ridges(formula, domain, schedule, Constants(0.0, max(-low, high), length))
+        return _Products(formula, domain, schedule, Constants(0.0, max(-low, high), length))
 
 
 @dataclass(eq=False)
@@ -150,7 +146,7 @@ class Hinge(_Labelled):
         low, _, length = _extent(domain, signed)
         schedule = self._schedule(domain, horizon, signed)
         constants = Constants(0.0, max(0.0, 1 - low), length)
-        return _Ridges(ridge_kernels.hinge, domain, schedule, constants, -1.0, 1.0)
+        return _Products(ridge_kernels.hinge, domain, schedule, constants, scale=-1.0, offset=1.0)
 
 
 @dataclass(eq=False)
@@ -168,7 +164,7 @@ class Logistic(_Labelled):
         low, _, length = _extent(domain, signed)
         constants = Constants(0.0, float(np.logaddexp(0, -low)), length, 0.0, length**2 / 4)
         schedule = self._schedule(domain, horizon, signed)
-        return _Ridges(ridge_kernels.logistic, domain, schedule, constants, -1.0)
+        return _Products(ridge_kernels.logistic, domain, schedule, constants, scale=-1.0)
 
 
 @dataclass(eq=False)
@@ -202,7 +198,7 @@ class LogWealth(ScheduledCost):
         least, greatest = -float(np.log(high.max())), -float(np.log(low.min()))
         constants = Constants(least, greatest, steepest, 0.0, steepest**2)
         schedule = self._schedule(domain, horizon)
-        return _Ridges(ridge_kernels.log_wealth, domain, schedule, constants)
+        return _Products(ridge_kernels.log_wealth, domain, schedule, constants)
 
 
 def require_positive(table: Any, what: str) -> None:

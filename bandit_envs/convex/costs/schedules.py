@@ -19,12 +19,9 @@ from bandit_envs.kernels.programs import play_steps
 from bandit_envs.streams import stream_keys, uniform
 from bandit_envs.tables import Table
 
-History = tuple[Matrix, Vector]
-"""Terms, ``[term, entry]``, and the number of rounds for which each entry held."""
-
 
 @kernel
-def _replay(fill: Indices, when: Vector, terms: Matrix, history: Matrix) -> None:
+def _fill_history(fill: Indices, when: Vector, terms: Matrix, history: Matrix) -> None:
     for entry in range(len(when)):
         play_steps(fill, int(when[entry]))
         for i in range(len(terms)):
@@ -35,9 +32,6 @@ def _replay(fill: Indices, when: Vector, terms: Matrix, history: Matrix) -> None
 def _stretch(t: int, phase: int, longer: int) -> int:
     """Number round t's stretch, if the first ``longer`` have one round more than ``phase``."""
     return max(t // (phase + 1), (t - longer) // phase)
-
-
-_stretch_kernel = kernel(_stretch)
 
 
 class Schedule:
@@ -68,20 +62,17 @@ class Schedule:
 
     def entries(self, rounds: int) -> int:
         """Return the most entries that a history of so many rounds has."""
-        return _stretch_kernel.run(rounds - 1, self.phase, self.longer) + 1
+        return _stretch(rounds - 1, self.phase, self.longer) + 1
 
-    def changes(self, rounds: int) -> Vector:
-        """Return the first round of each stretch, among so many rounds."""
+    def history(self, key: Keys, rounds: int) -> tuple[Matrix, Vector]:
+        """Draw a run's terms again, as ``[term, entry]``, with each entry's number of rounds."""
         stretches = np.arange(float(Schedule.entries(self, rounds)))
-        return stretches * self.phase + np.minimum(stretches, self.longer)
-
-    def history(self, key: Keys, rounds: int) -> History:
-        """Draw one run's first rounds again, so that nothing need be kept while it is played."""
-        state, when = self.start(key) | {"keys": key}, self.changes(rounds)
+        when = stretches * self.phase + np.minimum(stretches, self.longer)
+        state = self.start(key) | {"keys": key}
         history: Any = state["terms"]
         if self.fill_kernel:
             history, fill = np.empty((self.width, len(when))), Program(self.filling(state))
-            _replay.run(fill.code, when, state["terms"], history)
+            _fill_history.run(fill.code, when, state["terms"], history)
         return history, np.diff(when, append=rounds)
 
     def mean_vector(self, state: State) -> Matrix:
@@ -207,9 +198,7 @@ class TableSchedule(Schedule):
     def __init__(self, kind: str, table: Table, horizon: int) -> None:
         rows, self.width = table.values.shape
         self._source = table
-        one_of(
-            "schedule for a table", kind, ["fixed", *self.KERNELS] if rows == 1 else self.KERNELS
-        )
+        one_of("schedule for a table", kind, ["fixed"] * (rows == 1) + list(self.KERNELS))
         if rows > 1:
             self.fill_kernel = self.KERNELS[kind]
             self.independent, self.shared = kind == "iid", kind != "iid"
@@ -228,7 +217,7 @@ class TableSchedule(Schedule):
         drifts = self.fill_kernel is fill_between_rows
         return rounds if drifts else min(rounds, len(self.table))
 
-    def history(self, key: Keys, rounds: int) -> History:
+    def history(self, key: Keys, rounds: int) -> tuple[Matrix, Vector]:
         rows = len(self.table)
         if self.independent:
             counts = np.zeros(rows)

@@ -14,7 +14,7 @@ from bandit_envs.kernels import Kernel, Steps, bind
 MAX_COORDINATE = 1e30
 MAX_DENSE_DIM = 1000
 """The limit on the dimension, wherever the work needs a d x d matrix."""
-# Beyond this ratio of a domain's reach to its inner radius, rounding would blur its shape.
+# Beyond this ratio of a domain's reach to its inner radius, rounding would distort it.
 _THINNEST = 1e-9
 
 

@@ -87,8 +87,8 @@ def _mean_terms(batch: "ConvexBatch") -> Matrix:
 
 def _summed_total(batch: "ConvexBatch", points: Matrix, runs: Any = slice(None)) -> Vector:
     sequence, terms = batch.game.sequence, np.ascontiguousarray(_mean_terms(batch)[:, runs])
-    at_mean = sequence.values(0, terms, np.ascontiguousarray(points))
-    return batch.t * at_mean + sequence.spread_cost(batch.ledger["spread"][runs])
+    at_mean = sequence.values(terms, np.ascontiguousarray(points))
+    return batch.t * at_mean + sequence.spread_weight * batch.ledger["spread"][runs]
 
 
 def _total(batch: "ConvexBatch", run: int, rounds: int | None = None) -> Total:

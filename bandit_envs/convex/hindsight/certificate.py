@@ -42,7 +42,7 @@ class Bracket:
         self.lower, self.point = total.floor, self.domain.centre.copy()
         self.upper = self._central = float(values[0])
         self._rise = float(abs(values - values[0]).max())
-        total.offset = abs(self.upper) / self.variation
+        total.relative_size = abs(self.upper) / self.variation
 
     @property
     def variation(self) -> float:
@@ -69,27 +69,27 @@ class Bracket:
         """Solvers aim ten times closer than is promised."""
         return self.gap <= TOLERANCE / 10
 
-    def offer(self, x: Vector, value: float) -> None:
+    def add_point(self, x: Vector, value: float) -> None:
         """Take note of the total at a feasible point."""
         if value < self.upper:
             self.point, self.upper = x, value
-            self.total.offset = abs(value) / self.variation
+            self.total.relative_size = abs(value) / self.variation
 
     def try_point(self, x: Vector) -> Asking[None]:
         """Ask for the total at a feasible point, and take note of it."""
-        self.offer(x, (yield from self.total.ask_values(x[None])).item())
+        self.add_point(x, (yield from self.total.ask_values(x[None])).item())
 
-    def support(self, x: Vector, value: float, slope: Vector) -> Vector:
+    def add_plane(self, x: Vector, value: float, slope: Vector) -> Vector:
         """Take note of a plane below the total. Return where it is least."""
         vertex = self.domain.lowest_columns(slope[:, None])[:, 0]
         self.lower = max(self.lower, value + float(slope @ (vertex - x)))
         return vertex
 
-    def take(self, tangent: Tangent) -> Vector:
+    def add_tangent(self, tangent: Tangent) -> Vector:
         """Take note of a tangent plane. Return where it is least."""
-        self.offer(tangent.point, tangent.value)
+        self.add_point(tangent.point, tangent.value)
         slack = tangent.slope_error * float(np.linalg.norm(tangent.point - self.point))
-        return self.support(tangent.point, tangent.value - slack, tangent.slope)
+        return self.add_plane(tangent.point, tangent.value - slack, tangent.slope)
 
     def proved(self) -> tuple[float, Vector]:
         """Return the least total and its point, or raise."""

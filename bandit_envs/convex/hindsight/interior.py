@@ -67,10 +67,10 @@ def follow_central_path(bracket: Bracket, limits: Constraints, steps: int) -> No
         on_stage += 1
         centred = fall <= weight / 4 or on_stage == 20
         if centred:
-            bracket.offer(x, total.value(x))
-            vertex = bracket.support(x, *plane_below(step))
+            bracket.add_point(x, total.value(x))
+            vertex = bracket.add_plane(x, *plane_below(step))
             if bracket.closed or smoothing < _LEAST_SMOOTHING:
-                bracket.offer(vertex, total.value(vertex))
+                bracket.add_point(vertex, total.value(vertex))
                 return
         along = total.slope_along(x, step, smoothing), _barrier_along(limits, z, step)
         z = z + _step_length(*along, weight, fall) * step

@@ -1,5 +1,7 @@
 """Solvers that need only tangent planes and a projection, so that any cost and domain will do."""
 
+from collections.abc import Iterator
+
 import numpy as np
 
 from bandit_envs.arrays import Matrix, Vector
@@ -13,17 +15,13 @@ _FAR = (1e7, 1e3)
 _DEPTH = 0.8
 
 
-class _Progress:
-    """Tells when ``patience`` steps have gone by without halving the bracket."""
-
-    def __init__(self, bracket: Bracket, patience: int) -> None:
-        self._bracket, self._patience, self._record, self._idle = bracket, patience, np.inf, 0
-
-    def stalled(self) -> bool:
-        width, self._idle = self._bracket.upper - self._bracket.lower, self._idle + 1
-        if width < self._record / 2:
-            self._record, self._idle = width, 0
-        return self._idle >= self._patience
+def _stalls(bracket: Bracket, patience: int) -> Iterator[bool]:
+    """Tell, at each step, whether ``patience`` steps have gone by without halving the bracket."""
+    record, idle = np.inf, 0
+    while True:
+        width = bracket.upper - bracket.lower
+        record, idle = (width, 0) if width < record / 2 else (record, idle + 1)
+        yield idle >= patience
 
 
 def descend(bracket: Bracket, steps: int) -> Asking[None]:
@@ -34,10 +32,10 @@ def descend(bracket: Bracket, steps: int) -> Asking[None]:
     total, domain = bracket.total, bracket.domain
     room = 1e-3 * domain.inner_radius
     here = yield from total.ask_tangent(bracket.point, room)
-    rate, progress = np.inf, _Progress(bracket, 12)
+    rate, stalled = np.inf, _stalls(bracket, 12)
     for _ in range(steps):
-        vertex = bracket.take(here)
-        if bracket.closed or progress.stalled():
+        vertex = bracket.add_tangent(here)
+        if bracket.closed or next(stalled):
             yield from bracket.try_point(vertex)
             return
         reach = domain.inner_radius if rate == np.inf else 1e3 * domain.outer_radius
@@ -92,7 +90,7 @@ def cut(bracket: Bracket, steps: int) -> Asking[None]:
     planes, z, radius = _Planes(dim), (bracket.point - domain.centre) @ basis, domain.inner_radius
     for axis in [*np.eye(dim), *-np.eye(dim)]:
         planes.add(domain.outer_radius * axis, axis)
-    widest, progress = np.append(np.zeros(dim), -1), _Progress(bracket, 50 + 30 * dim)
+    widest, stalled = np.append(np.zeros(dim), -1), _stalls(bracket, 50 + 30 * dim)
     for _ in range(steps):
         wanted = domain.centre + basis @ z
         nearest = domain.project(wanted.copy())
@@ -102,8 +100,8 @@ def cut(bracket: Bracket, steps: int) -> Asking[None]:
         if not total.sequence.has_gradient:
             yield from bracket.try_point(nearest)
         tangent = yield from total.ask_tangent(nearest, radius / 10)
-        bracket.take(tangent)
-        if bracket.closed or progress.stalled() or not (tangent.slope @ basis).any():
+        bracket.add_tangent(tangent)
+        if bracket.closed or next(stalled) or not (tangent.slope @ basis).any():
             return
         planes.add((tangent.point - domain.centre) @ basis, tangent.slope @ basis, tangent)
         z = (bracket.point - domain.centre) @ basis
@@ -122,7 +120,7 @@ def cut(bracket: Bracket, steps: int) -> Asking[None]:
         if weights.sum() > 0:
             shares *= tangents / weights.sum()
             level = weights @ values / weights.sum() + shares @ heights
-            bracket.support(bracket.point, level, basis @ (shares @ planes.normals))
+            bracket.add_plane(bracket.point, level, basis @ (shares @ planes.normals))
         if bracket.gap <= TOLERANCE / 2 or radius * found.x[-1] <= 1e-16 * domain.inner_radius:
             return
         step = _shortest_step(planes.normals, slack - _DEPTH * found.x[-1])

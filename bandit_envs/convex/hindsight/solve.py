@@ -50,7 +50,7 @@ def _solve(total: Any, start: Matrix) -> Asking[Solution]:
     bracket = Bracket(total, (yield from total.ask_values(start)))
     sequence, domain = total.sequence, total.domain
     if not sequence.has_gradient and (plane := (yield from total.ask_plane())):
-        yield from bracket.try_point(bracket.take(plane))
+        yield from bracket.try_point(bracket.add_tangent(plane))
     if not bracket.closed:
         if sequence.compiled and domain.compiled and (limits := domain.constraints()):
             follow_central_path(bracket, limits, MAX_STEPS)

@@ -25,18 +25,9 @@ _Result = TypeVar("_Result")
 Asking = Generator[Question, Stack, _Result]
 """Work that yields questions and is sent their answers, so that solves can share the calls."""
 
-
-class Derivatives(NamedTuple):
-    """Those of the smoothed total, at a point.
-
-    Attributes:
-        plane_below: Maps a Newton step to the value at the point, and the slope, of a plane below
-            the true total.
-    """
-
-    gradient: Vector
-    hessian: Matrix
-    plane_below: Callable[[Vector], tuple[float, Vector]]
+Derivatives = tuple[Vector, Matrix, Callable[[Vector], tuple[float, Vector]]]
+"""The smoothed total's gradient and Hessian at a point; and a function from a Newton step to the
+value there, and the slope, of a plane below the true total."""
 
 
 class Tangent(NamedTuple):
@@ -55,7 +46,7 @@ class Total:
     ``slope_along`` a line: the smoothed total's derivative at ``x + length * step``, by length.
     """
 
-    offset = 0.0
+    relative_size = 0.0
     """The size of the least total found, in units of how much the total varies."""
 
     def __init__(self, sequence: Any, terms: Matrix, counts: Vector) -> None:
@@ -67,7 +58,7 @@ class Total:
         return np.repeat(x[:, None], len(self.counts), axis=1)
 
     def value(self, x: Vector) -> float:
-        return float((self.counts * self.sequence.values(0, self.terms, self._repeated(x))).sum())
+        return float((self.counts * self.sequence.values(self.terms, self._repeated(x))).sum())
 
     def values(self, points: Matrix) -> Vector:
         return np.array([self.value(x) for x in points])
@@ -80,7 +71,7 @@ class Total:
         """Return the tangent plane at x, or at a point about ``room`` from it."""
         yield from ()
         gradients = np.empty((len(x), len(self.counts)))
-        values = self.sequence.values(0, self.terms, self._repeated(x), gradients)
+        values = self.sequence.values(self.terms, self._repeated(x), gradients)
         return Tangent(x, float((self.counts * values).sum()), gradients @ self.counts)
 
 
@@ -100,7 +91,7 @@ def minus_log(z: Vector, smoothing: float) -> tuple[Vector, Vector, None]:
     return -1 / z, 1 / (z * z), None
 
 
-class RidgeTotal(Total):
+class InnerProductTotal(Total):
     """Each cost is ``link(central + (x - centre) @ slopes)``."""
 
     def __init__(self, sequence: Any, terms: Matrix, counts: Vector, link: Link) -> None:
@@ -124,7 +115,7 @@ class RidgeTotal(Total):
             dual = self.counts * np.clip(slope + curvature * (step @ self._slopes), least, 1)
             return float(dual @ z), self._slopes @ dual
 
-        return Derivatives(gradient, rooted @ rooted.T, plane_below)
+        return gradient, rooted @ rooted.T, plane_below
 
     def slope_along(self, x: Vector, step: Vector, smoothing: float) -> Callable[[float], float]:
         z, rate = self._central + (x - self.domain.centre) @ self._slopes, step @ self._slopes
@@ -156,7 +147,7 @@ class NormTotal(Total):
             weights = self._weights / np.maximum(np.sqrt(np.einsum("ij,ij->j", dual, dual)), 1)
             return float(np.einsum("ij,ij->j", dual, apart) @ weights), dual @ weights
 
-        return Derivatives(slopes @ self._weights, hessian, plane_below)
+        return slopes @ self._weights, hessian, plane_below
 
     def slope_along(self, x: Vector, step: Vector, smoothing: float) -> Callable[[float], float]:
         apart, squared = self._apart(x, smoothing)
@@ -207,7 +198,7 @@ class FunctionTotal(Total):
         # moved at random, by far more than the spacing; and inwards, so that all stays inside.
         axes, centre, r = self._axes, self.domain.centre, self.domain.inner_radius
         # A large constant in the cost takes digits that only a wider difference can give back.
-        least_spacing = 1e5 * _EPSILON * self.offset * r
+        least_spacing = 1e5 * _EPSILON * self.relative_size * r
         room = min(max(room, 1e-11 * (r + abs(x).max()), 100 * least_spacing), 1e-2 * r)
         jitter = self._jitter.uniform(-0.9, 0.9, len(axes)) @ axes / math.sqrt(len(axes))
         spacing = min(max(room * 1e-3, least_spacing), room / 20)

@@ -195,5 +195,5 @@ def test_a_plane_from_differences_is_lowered_by_its_slopes_error():
     total = Function(lambda t, x: abs(x[0]), (-9, 9), fixed=True).on(Box(dim=1), 1)
     bracket = Bracket(total.total(np.zeros((0, 1)), np.ones(1)), np.array([0, 0.99, 0.99]))
     # At 0.5 the slope is 1. Read as 0.25, the plane would pass above the minimum, at 0.
-    bracket.take(Tangent(np.array([0.5]), 0.5, np.array([0.25]), slope_error=0.75))
+    bracket.add_tangent(Tangent(np.array([0.5]), 0.5, np.array([0.25]), slope_error=0.75))
     assert bracket.lower == 0.5 - 0.25 * 1.5 - 0.75 * 0.5
