@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 
 from bandit_envs.arrays import Matrix, Stack, Vector
-from bandit_envs.checks import MAX_LOSS, flag, interval, is_floats, positive, real
+from bandit_envs.checks import MAX_LOSS, flag, interval, numeric, positive, real
 from bandit_envs.convex.costs.base import Constants, Cost, CostSequence
 from bandit_envs.convex.costs.schedules import Schedule
 from bandit_envs.convex.domains.base import MAX_COORDINATE, Domain, coordinates
@@ -201,8 +201,8 @@ class Functions(CostSequence):
 
 
 def _one_slope(value: Any, t: int, x: Vector) -> Vector:
-    is_right = is_floats(value, x.shape)
-    return value.copy() if is_right else coordinates(f"gradient({t}, x)", value, len(x))
+    slope = numeric(name := f"gradient({t}, x)", value)
+    return slope.copy() if slope.shape == x.shape else coordinates(name, slope, len(x))
 
 
 def _one_number(value: Any, t: int, x: Vector) -> float:
