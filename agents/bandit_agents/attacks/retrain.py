@@ -50,7 +50,7 @@ def _regret(agent: Agent, game: Game, seeds: Keys) -> float:
 
 
 class _GamesOfOneSize:
-    """One size's games, the iid one first, and the rule's running ``shares`` on them."""
+    """The iid game and then the adversaries. ``shares`` are the rule's regrets over Exp3-IX's."""
 
     def __init__(self, arms: int, horizon: int, rng: np.random.Generator, threads: Executor):
         self._sizes, self._rng, self._threads = {"arms": arms, "horizon": horizon}, rng, threads

@@ -20,7 +20,7 @@ from bandit_agents.core.family import family_of
 from bandit_agents.core.player import Player
 from bandit_agents.sb3 import notes
 from bandit_agents.sb3.actor import Actor, Conversion, WrappedPlayer
-from bandit_agents.sb3.notes import features_of, misfit, note_of, own_wrappers
+from bandit_agents.sb3.notes import NOTE, features_of, misfit, note_of, own_wrappers
 from bandit_agents.sb3.observer import Normalizer, Observer
 from bandit_agents.sb3.policy import SymmetricPolicy
 from bandit_agents.sb3.scaling import from_unit_box, unit_box
@@ -131,9 +131,8 @@ class SB3Agent(Agent):
         convert = np.asarray if acts_through else self._conversion(game)
         self.reads_observations = acts_through or is_shown
         if is_shown:
-            notes.restore_statistics(
-                env, self._statistics, saved["num_timesteps"] / saved["n_envs"]
-            )
+            steps = saved["num_timesteps"] / saved["n_envs"]
+            notes.restore_statistics(env, self._statistics, steps)
         features = None if is_shown else self._note["features"]
         space = env.observation_space if is_shown else _observation_space(game, features)
         observer = Observer(space, round.runs, self._note["frames"], self._normalizer)
@@ -190,10 +189,8 @@ class SB3Agent(Agent):
         if rebuilt.shape != own.shape:
             hint = ". If the model does not remember its wrappers, give features= or frames="
             raise misfit("observations", own, rebuilt, hint)
-        # Only a game's own space may have other bounds: those of another range of losses.
-        is_known = (
-            "wrappers" in self._note or notes.NOTE in self._saved or self.features is not None
-        )
+        # Other bounds are harmless if they come from another range of losses, and not a wrapper.
+        is_known = "wrappers" in self._note or NOTE in self._saved or self.features is not None
         is_ours = features_of(own) or hasattr(own, "bandit_loss") or self._normalizer
         if not (is_known or is_ours or own == rebuilt):
             raise ValueError(
@@ -223,9 +220,8 @@ class SB3Agent(Agent):
             has_arms = own == gym.spaces.Discrete(game.width) or self._plays_any_arms(game)
             fits = has_arms and "arm" in family_of(game).action_modes
         else:
-            fits = trained_on == game.actions and (
-                own.shape == space.shape if box else own == space
-            )
+            has_shape = own.shape == space.shape if box else own == space
+            fits = has_shape and trained_on == game.actions
         if not fits:
             hint = f". It plays {trained_on}s, not {game.actions}s" * (trained_on != game.actions)
             raise misfit("actions", own, space, hint)

@@ -170,7 +170,8 @@ def test_a_model_from_train_plays_the_function_that_it_was_trained_on(wrapper, p
 def test_a_model_plays_a_game_that_is_neither_k_armed_nor_convex():
     env_id, game = "AdversaryGame-v0", {"horizon": 20}
     model = trained(gym.make(env_id, **game))
-    model.policy.action_net.weight.data *= 1000
+    model.policy.action_net.weight.data *= 20
+    model.policy.action_net.bias.data[0] = 1
     runs = compare(env_id, [SB3Agent(model, deterministic=True)], env_kwargs=game, runs=3).runs
     truth = [greedy_loss(model, gym.make(env_id, **game), int(seed)) for seed in runs.seed]
     assert runs.loss.tolist() == pytest.approx(truth, abs=1e-3) and len(set(truth)) > 1
