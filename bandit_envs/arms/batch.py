@@ -8,10 +8,11 @@ from bandit_envs.arms.delays import deliver
 from bandit_envs.arms.layers import range_check
 from bandit_envs.arms.ledger import new_ledger, settle
 from bandit_envs.arms.round import ArmsRound
-from bandit_envs.arrays import Keys, Stack, Vector
+from bandit_envs.arrays import Stack, Vector
 from bandit_envs.core.batch import Batch
 from bandit_envs.core.layers import State
 from bandit_envs.core.ledger import Scores, balance
+from bandit_envs.core.round import Round
 from bandit_envs.kernels import Steps, bind
 from bandit_envs.kernels.steps import Values
 from bandit_envs.streams import stream_keys
@@ -24,13 +25,13 @@ class ArmsBatch(Batch):
     game: "ArmsGame"
     round: ArmsRound
 
-    def __init__(self, game: "ArmsGame", seeds: Keys) -> None:
-        super().__init__(game, seeds)
-        keys = stream_keys(seeds, "losses")
+    def __init__(self, game: "ArmsGame", round: Round) -> None:
+        super().__init__(game, round)
+        keys = stream_keys(round.seeds, "losses")
         self.sequence: State = game.sequence.start(keys) | {"keys": keys}
-        self.ledger = new_ledger(game.sequence.arms, len(seeds), game.switching_cost, game.offset)
+        self.ledger = new_ledger(game.sequence.arms, round.runs, game.switching_cost, game.offset)
         delays, delay = game.delays, game.description.delay
-        self.queue: State = delays.start(seeds, delay) if delays and delay else {}
+        self.queue: State = delays.start(round.seeds, delay) if delays and delay else {}
 
     def filling(self) -> Steps:
         return self.game.sequence.filling(self.sequence, self.round.losses)

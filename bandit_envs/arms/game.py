@@ -90,7 +90,7 @@ class ArmsGame(Game):
         return is_blank and not any(x.sets_losses and x.may_draw for x in self.layers)
 
     def start(self, seeds: Keys) -> ArmsBatch:
-        return ArmsBatch(self, seeds)
+        return ArmsBatch(self, self.description.new_round(seeds))
 
     def painter(self) -> ArmsPainter:
         return ArmsPainter(self)

@@ -58,6 +58,10 @@ class ArmsRound(Round):
         self._audit = new_audit(game.arms, game.horizon, self.runs) if self._sends_arm else {}
         self.uses_all_losses, self.arrived = False, new_arrivals(game.delay, self.runs)
 
+    def restart(self, seeds: Keys) -> None:
+        super().restart(seeds)
+        self._draw_keys[:] = stream_keys(seeds, "draw")
+
     @functools.cached_property
     def take(self) -> Callable[[Any], bool]:
         return taker(self.arm if self._sends_arm else self.sent)

@@ -6,13 +6,14 @@ import numpy as np
 
 from bandit_envs.arms.batch import ArmsBatch
 from bandit_envs.arms.trackers import add_gap
-from bandit_envs.arrays import Grid, Indices, Keys, Matrix, Stack, Vector, aligned, sum_rows
+from bandit_envs.arrays import Grid, Indices, Matrix, Stack, Vector, aligned, sum_rows
 from bandit_envs.contexts.comparators import BEST_EXPERT, BEST_MAP, KERNELS, LABEL
 from bandit_envs.contexts.round import ContextRound
 from bandit_envs.contexts.rows import Means
 from bandit_envs.core.batch import Batch
 from bandit_envs.core.layers import Hooks, State
 from bandit_envs.core.ledger import Scores, balance
+from bandit_envs.core.round import Round
 from bandit_envs.kernels import Kernel, Steps, bind, kernel
 from bandit_envs.kernels.steps import Values
 
@@ -42,12 +43,12 @@ class ContextBatch(ArmsBatch):
     game: "ContextGame"
     round: ContextRound
 
-    def __init__(self, game: "ContextGame", seeds: Keys) -> None:
-        super().__init__(game, seeds)
+    def __init__(self, game: "ContextGame", round: Round) -> None:
+        super().__init__(game, round)
         rows, public = game.sequence, game.description
         shapes = {BEST_MAP: (rows.rows, rows.arms), BEST_EXPERT: (1, public.experts), LABEL: (1, 1)}
-        self.totals = aligned(*shapes[public.comparator], len(seeds))
-        self.gaps = aligned(len(seeds))
+        self.totals = aligned(*shapes[public.comparator], round.runs)
+        self.gaps = aligned(round.runs)
         for step, values in self._showing():
             step.call(values | {"t": -1})
 

@@ -58,7 +58,7 @@ class ContextGame(ArmsGame):
         return self.solved[rounds]
 
     def start(self, seeds: Keys) -> ContextBatch:
-        return ContextBatch(self, seeds)
+        return ContextBatch(self, self.description.new_round(seeds))
 
     def painter(self) -> ContextPainter:
         return ContextPainter(self)

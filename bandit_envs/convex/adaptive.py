@@ -80,12 +80,12 @@ class AdaptiveConvexAdversary(GameWrapper):
 
     def adopt(self, layer: ConvexLayer) -> None:
         """Play by a layer of kernels, which the game runs directly unless a hook is overridden."""
-        self.single_run = SingleRunLayer(layer)
+        self._layer, self.single_run = layer, SingleRunLayer(layer)
 
     def change(self, game: ConvexGame) -> ConvexGame:
         hooks = "start", "choose_direction", "choose_cost", "observe"
         if not overrides(self, AdaptiveConvexAdversary, *hooks):
-            return dataclasses.replace(game, layers=(*game.layers, self.single_run.layer))
+            return dataclasses.replace(game, layers=(*game.layers, self._layer))
         layer, sequence = _ConvexHooks(self), game.sequence
         if self._writes_costs:
             written = Function(layer.cost, self.bound, lipschitz=self.lipschitz)

@@ -4,7 +4,7 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from bandit_envs.arrays import Keys, Matrix, Stack, Vector
+from bandit_envs.arrays import Matrix, Stack, Vector
 from bandit_envs.convex.hindsight.best import best_fixed, best_in_expectation, check_against_play
 from bandit_envs.convex.layers import explain_direction, shorten
 from bandit_envs.convex.ledger import add_terms, keep_cheapest, log_terms, settle
@@ -12,6 +12,7 @@ from bandit_envs.convex.round import ConvexRound
 from bandit_envs.core.batch import Batch
 from bandit_envs.core.layers import State
 from bandit_envs.core.ledger import Scores, balance
+from bandit_envs.core.round import Round
 from bandit_envs.kernels import Steps, allocate, bind, copying, zeros
 from bandit_envs.streams import stream_keys
 
@@ -25,9 +26,9 @@ class ConvexBatch(Batch):
     game: "ConvexGame"
     round: ConvexRound
 
-    def __init__(self, game: "ConvexGame", seeds: Keys) -> None:
-        super().__init__(game, seeds)
-        sequence, runs, keys = game.sequence, len(seeds), stream_keys(seeds, "losses")
+    def __init__(self, game: "ConvexGame", round: Round) -> None:
+        super().__init__(game, round)
+        sequence, runs, keys = game.sequence, round.runs, stream_keys(round.seeds, "losses")
         self.schedule: State = sequence.schedule.start(keys) | {"keys": keys}
         # Adversaries write on a copy of the terms, so that the schedule keeps its own.
         self.terms = self.schedule["terms"].copy() if game.steered else self.schedule["terms"]
@@ -38,7 +39,7 @@ class ConvexBatch(Batch):
         low, high = game.description.loss_range
         self.ledger: State = allocate(sums, runs) | {
             "log": np.zeros((game.horizon, game.logged_terms, runs)),
-            "noise_keys": stream_keys(seeds, "noise"),
+            "noise_keys": stream_keys(round.seeds, "noise"),
         }
         self.ledger |= {"offset": game.offset, "noise": game.noise, "low": low, "high": high}
         self._best: tuple[int, Vector, Matrix] | None = None

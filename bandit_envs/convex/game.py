@@ -111,7 +111,7 @@ class ConvexGame(Game):
         return self.sequence.compiled and self.domain.compiled and super().compiled
 
     def start(self, seeds: Keys) -> ConvexBatch:
-        return ConvexBatch(self, seeds)
+        return ConvexBatch(self, self.description.new_round(seeds))
 
     def painter(self) -> ConvexPainter:
         return ConvexPainter(self)

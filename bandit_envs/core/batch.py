@@ -16,7 +16,7 @@ from bandit_envs.arrays import Keys, Stack, Vector
 from bandit_envs.core.exchange import Transition, declined, stepper
 from bandit_envs.core.game import Game
 from bandit_envs.core.ledger import Score, Scores, UnknownBestError
-from bandit_envs.core.round import cells_in
+from bandit_envs.core.round import Round, cells_in
 from bandit_envs.kernels import HoldsPrograms, Program, Steps
 from bandit_envs.streams import stream_keys
 
@@ -33,24 +33,26 @@ class Batch(HoldsPrograms, ABC):
 
     checkpoints: Sequence[int] = ()
 
-    def __init__(self, game: Game, seeds: Keys) -> None:
-        self.game, self.seeds = game, seeds
-        self.round = game.description.new_round(seeds)
+    def __init__(self, game: Game, round: Round) -> None:
+        self.game, self.round = game, round
         self.failure: UnknownBestError | None = None
         self.clock = np.zeros(1, dtype=np.int64)
         self.layers = [
-            (layer, layer.start(stream_keys(seeds, f"adversary {depth}")))
+            (layer, layer.start(stream_keys(round.seeds, f"adversary {depth}")))
             for depth, layer in enumerate(game.layers)
         ]
 
     def restart(self, seeds: Keys) -> None:
         """Begin as many new runs in the same arrays, so that compiled steps stay bound to them."""
-        fresh = vars(self.game.start(seeds))
+        self.round.restart(seeds)
+        fresh = vars(type(self)(self.game, self.round))
         for (_, state), (_, first) in zip(self.layers, fresh.pop("layers"), strict=True):
             _overwrite(state, first)
-        self.seeds = self.round.seeds = seeds  # The old ones may be in use elsewhere.
-        _overwrite(vars(self.round), vars(fresh.pop("round")))
         _overwrite(vars(self), fresh)
+
+    @property
+    def seeds(self) -> Keys:
+        return self.round.seeds
 
     @property
     def t(self) -> int:

@@ -2,7 +2,7 @@
 
 import functools
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from typing import Any
 
 import numpy as np
@@ -39,6 +39,20 @@ class Round(HoldsPrograms, ABC):
         self.loss = aligned(self.runs, fill=nearest_zero(game.observed_range))
         self.spare = aligned(self.runs)
         self.is_declared = np.zeros(1, dtype=np.int64)
+
+    def restart(self, seeds: Keys) -> None:
+        """Put every array back as it began, for as many new runs."""
+        self.seeds = seeds
+        for held, first in self._first_values:
+            held[...] = first
+
+    @functools.cached_property
+    def _first_values(self) -> list[tuple[np.ndarray, np.ndarray]]:
+        fresh = vars(self.game.new_round(self.seeds))
+        del fresh["seeds"]
+        return [
+            *zip(_arrays(vars(self)[name] for name in fresh), _arrays(fresh.values()), strict=True)
+        ]
 
     @functools.cached_property
     def sent(self) -> np.ndarray:
@@ -174,6 +188,15 @@ class Feedback(HoldsPrograms):
 
 def nearest_zero(bounds: tuple[float, float]) -> float:
     return min(max(0.0, bounds[0]), bounds[1])
+
+
+def _arrays(values: Iterable[Any]) -> Iterator[np.ndarray]:
+    """Yield the arrays among these values, and those in any dict among them."""
+    for value in values:
+        if isinstance(value, dict):
+            yield from _arrays(value.values())
+        elif isinstance(value, np.ndarray):
+            yield value
 
 
 def cells_in(*holders: Any) -> int:

@@ -16,6 +16,7 @@ from bandit_envs.arms.sequences import LossSequence
 from bandit_envs.arrays import Indices, Keys, Matrix, Stack, Vector
 from bandit_envs.core.batch import Batch
 from bandit_envs.core.ledger import Score, Scores
+from bandit_envs.core.round import Round
 from bandit_envs.kernels import Step, Steps, bind, kernel
 from bandit_envs.streams import stream_keys, uniforms
 
@@ -89,7 +90,7 @@ class MixedGame(ArmsGame):
         return dataclasses.replace(super().apart(), sequence=Mixture(games, self.sequence.weights))
 
     def start(self, seeds: Keys) -> "MixedBatch":
-        return MixedBatch(self, seeds)
+        return MixedBatch(self, self.description.new_round(seeds))
 
 
 class MixedBatch(ArmsBatch):
@@ -97,11 +98,11 @@ class MixedBatch(ArmsBatch):
 
     game: MixedGame
 
-    def __init__(self, game: MixedGame, seeds: Keys) -> None:
-        super().__init__(game, seeds)
-        self._drawn, games = game.sequence.draw(seeds), game.sequence.games
+    def __init__(self, game: MixedGame, round: Round) -> None:
+        super().__init__(game, round)
+        self._drawn, games = game.sequence.draw(round.seeds), game.sequence.games
         shares = {i: np.flatnonzero(self._drawn == i) for i in np.unique(self._drawn)}
-        self._parts = [(runs, games[i].start(seeds[runs])) for i, runs in shares.items()]
+        self._parts = [(runs, games[i].start(round.seeds[runs])) for i, runs in shares.items()]
 
     def restart(self, seeds: Keys) -> None:
         """The shares change, so nothing can stay bound."""

@@ -72,6 +72,15 @@ def test_a_copy_goes_on_alike_and_apart(env_id, clone):
 
 
 @every_id
+def test_an_episode_leaves_nothing_to_the_next(env_id):
+    env, new = (gym.make(env_id, horizon=40) for _ in range(2))
+    for seed in 1, 2:
+        episode(env, sampled(env.action_space, 40, seed), seed)
+    actions = sampled(env.action_space, 40)
+    np.testing.assert_equal(episode(env, actions), episode(new, actions))
+
+
+@every_id
 def test_the_spec_rebuilds_the_episode(env_id):
     env = gym.make(env_id, horizon=HORIZON)
     actions = sampled(env.action_space, HORIZON)

@@ -128,7 +128,7 @@ class AdversaryGame(Game):
         )
 
     def start(self, seeds: Keys) -> "AdversaryBatch":
-        return AdversaryBatch(self, seeds)
+        return AdversaryBatch(self, self.description.new_round(seeds))
 
     def painter(self) -> ArmsPainter:
         return _Painter(self.inner)
@@ -140,12 +140,12 @@ class AdversaryBatch(Batch):
     game: AdversaryGame
     round: AdversaryRound
 
-    def __init__(self, game: AdversaryGame, seeds: Keys) -> None:
-        super().__init__(game, seeds)
-        self._player, self.inner = start_batch(game.victim.agent, game.inner, seeds)
+    def __init__(self, game: AdversaryGame, round: Round) -> None:
+        super().__init__(game, round)
+        self._player, self.inner = start_batch(game.victim.agent, game.inner, round.seeds)
         self.clock, ((_, self._past),) = self.inner.clock, self.inner.layers
         self._past["given"] = self.round.given
-        self._regret = np.zeros(len(seeds))
+        self._regret = np.zeros(round.runs)
         self._show_next_round()
 
     def _show_next_round(self) -> None:

@@ -78,7 +78,7 @@ class RepeatedGame(ArmsGame):
         return super().compiled and all(is_compiled(x.agent) for x in self.opponents.values())
 
     def start(self, seeds: Keys) -> "RepeatedBatch":
-        return RepeatedBatch(self, seeds)
+        return RepeatedBatch(self, self.description.new_round(seeds))
 
 
 class RepeatedBatch(ArmsBatch):
@@ -86,11 +86,11 @@ class RepeatedBatch(ArmsBatch):
 
     game: RepeatedGame
 
-    def __init__(self, game: RepeatedGame, seeds: Keys) -> None:
-        super().__init__(game, seeds)
+    def __init__(self, game: RepeatedGame, round: Round) -> None:
+        super().__init__(game, round)
         self.matrix = game.matrix
         self._others = {
-            seat: seated.game.start(seat_seeds(seeds, seat, game.seat))
+            seat: seated.game.start(seat_seeds(round.seeds, seat, game.seat))
             for seat, seated in game.opponents.items()
         }
         self._players = [game.opponents[seat].start(x.round) for seat, x in self._others.items()]
