@@ -13,6 +13,7 @@ from bandit_envs.convex.hindsight.totals import Asking, Tangent
 # Planes that are nearly parallel defeat the linear program at long range, so it has a second try.
 _FAR = (1e7, 1e3)
 _DEPTH = 0.8
+_NEARLY_CLOSED = 1e-2
 
 
 def _stalls(bracket: Bracket, patience: int) -> Iterator[bool]:
@@ -91,7 +92,12 @@ def cut(bracket: Bracket, steps: int) -> Asking[None]:
     for axis in [*np.eye(dim), *-np.eye(dim)]:
         planes.add(domain.outer_radius * axis, axis)
     widest, stalled = np.append(np.zeros(dim), -1), _stalls(bracket, 50 + 30 * dim)
-    for _ in range(steps):
+    nearby = []
+    if not total.sequence.has_gradient and bracket.gap < _NEARLY_CLOSED:
+        # Differences are too noisy for one plane to prove a smooth minimum. Planes around it can.
+        radius *= (TOLERANCE / 10 * bracket.scale / bracket.variation) ** 0.5
+        nearby = list(z + radius * np.vstack([np.eye(dim), np.full(dim, -(dim**-0.5))]))
+    for _ in range(steps + len(nearby)):
         wanted = domain.centre + basis @ z
         nearest = domain.project(wanted.copy())
         outward = (wanted - nearest) @ basis
@@ -104,6 +110,9 @@ def cut(bracket: Bracket, steps: int) -> Asking[None]:
         if bracket.closed or next(stalled) or not (tangent.slope @ basis).any():
             return
         planes.add((tangent.point - domain.centre) @ basis, tangent.slope @ basis, tangent)
+        if nearby:
+            z = nearby.pop()
+            continue
         z = (bracket.point - domain.centre) @ basis
         values, heights = planes.values(z), planes.heights(z)
         # Posed about the best point and in units of the last radius, it never loses precision.

@@ -102,3 +102,16 @@ def test_a_bad_answer_in_hindsight_names_its_round(late_cost, late_slope, messag
     )
     with pytest.raises(ValueError, match=message):
         minimize(totals(cost, [10, 30]))
+
+
+def test_a_smooth_cost_with_no_gradient_is_proved_in_few_steps():
+    weights, calls = np.linspace(0.3, 3, 24), []
+    targets = np.random.default_rng(1).normal(0.02, 0.06, (5, 24))
+
+    def cost(t, x):
+        calls.append(len(x))
+        return (weights * (x - targets[t]) ** 2).sum(axis=-1)
+
+    ((loss, _, _),) = minimize(totals(Function(cost, 100, batched=True), [5], 24))
+    assert loss == pytest.approx((weights * (targets - targets.mean(axis=0)) ** 2).sum(), abs=1e-6)
+    assert calls.count(2 * 24 + 1) < 5 * 100  # Cuts from the whole box take over 200 slopes.
