@@ -30,7 +30,9 @@ class ArmsWrapper(GameWrapper):
 class _Adversary(ArmsWrapper):
     reads_policy = True
 
-    def __init__(self, env: gym.Env[Any, Any], loss_range: Any = None) -> None:
+    def __init__(
+        self, env: gym.Env[Any, Any], loss_range: tuple[float, float] | None = None
+    ) -> None:
         super().__init__(env)
         wrapped = self._beneath.arm_range
         self.loss_range = wrapped if loss_range is None else interval("loss_range", loss_range)

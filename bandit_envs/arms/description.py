@@ -5,6 +5,7 @@ from typing import Any
 
 import gymnasium as gym
 import numpy as np
+from numpy.typing import ArrayLike
 
 from bandit_envs.arms.delays import Delay
 from bandit_envs.arms.features import ArmsHistory
@@ -26,7 +27,7 @@ class ArmsDescription(Description):
         delay: Set under `DelayedFeedback`. If any loss is late, ``feedback`` is ``"delayed"``.
     """
 
-    family, played, policy_is_distribution = "arms", "arm", True
+    family, played = "arms", "arm"
 
     arms: int
     arm_names: tuple[str, ...] | None = None
@@ -52,7 +53,7 @@ class ArmsDescription(Description):
             return gym.spaces.Discrete(self.arms)
         return gym.spaces.Box(-1, 1, (self.arms,), np.float32)
 
-    def check_declared(self, policies: Any, runs: int | None) -> Matrix:
+    def check_declared(self, policies: ArrayLike, runs: int | None) -> Matrix:
         if not self.takes_declared:
             raise ValueError(
                 'with actions="distribution" the action is p_t itself; declare is for actions="arm"'

@@ -7,6 +7,7 @@ from typing import Any
 
 import gymnasium as gym
 import numpy as np
+from numpy.typing import ArrayLike
 
 from bandit_envs.arrays import Keys, Matrix, Vector
 from bandit_envs.checks import numeric, one_of, overrides
@@ -59,7 +60,7 @@ class AdaptiveConvexAdversary(GameWrapper):
     def start(self, rng: np.random.Generator) -> None:
         """Begin an episode. ``rng`` is the adversary's own stream for this seed."""
 
-    def choose_direction(self, y: Vector, direction: Vector) -> Any:
+    def choose_direction(self, y: Vector, direction: Vector) -> ArrayLike:
         """Return this round's direction: a vector of length at most 1, towards low cost.
 
         Args:

@@ -7,6 +7,7 @@ from typing import Any
 
 import gymnasium as gym
 import numpy as np
+from numpy.typing import ArrayLike
 
 from bandit_envs.arrays import Keys, Matrix, Vector
 from bandit_envs.checks import MAX_LOSS, numeric
@@ -33,7 +34,7 @@ class ConvexDescription(Description):
         5.0
     """
 
-    family, played = "convex", "point"
+    family, played, policy_is_centre = "convex", "point", True
 
     domain: Domain
     cost_range: tuple[float, float]
@@ -99,7 +100,7 @@ class ConvexDescription(Description):
     def new_history(self, runs: int, discount: float) -> ConvexHistory:
         return ConvexHistory(self, runs, discount)
 
-    def check_declared(self, policies: Any, runs: int | None) -> Matrix:
+    def check_declared(self, policies: ArrayLike, runs: int | None) -> Matrix:
         given = numeric("the declared centre", policies)
         shape = (self.dim,) if runs is None else (runs, self.dim)
         if given.shape != shape:

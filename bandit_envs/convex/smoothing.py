@@ -3,7 +3,9 @@
 from collections.abc import Callable
 from typing import Any
 
+import gymnasium as gym
 import numpy as np
+from numpy.typing import ArrayLike
 
 from bandit_envs.arrays import Keys, Matrix, Vector
 from bandit_envs.checks import numeric, positive, whole
@@ -17,7 +19,7 @@ MAX_SAMPLE_CELLS = 10**8
 
 def one_point_gradient(
     cost: Callable[[Vector], float],
-    y: Any,
+    y: ArrayLike,
     delta: float,
     samples: int | None = None,
     seed: int | None = None,
@@ -45,7 +47,7 @@ def one_point_gradient(
 
 def smoothed_cost(
     cost: Callable[[Vector], float],
-    y: Any,
+    y: ArrayLike,
     delta: float,
     samples: int = 10_000,
     seed: int | None = 0,
@@ -65,7 +67,7 @@ def smoothed_cost(
     return float((_at(cost, y + v) + _at(cost, y - v)).mean() / 2)
 
 
-def latest_cost(env: Any) -> Callable[[Any], Any]:
+def latest_cost(env: gym.Env[Any, Any]) -> Callable[[Any], Any]:
     """Return the noiseless cost of the round last played, as a function of a point or of rows.
 
     It is for plots and analysis: an agent that calls it is no longer playing a bandit game.
@@ -76,7 +78,7 @@ def latest_cost(env: Any) -> Callable[[Any], Any]:
         >>> float(latest_cost(env)(np.array([0.0, 1.0])))
         2.0
     """
-    batch = env.unwrapped.batch
+    batch = getattr(env.unwrapped, "batch", None)
     if not isinstance(batch, ConvexBatch):
         raise TypeError(f"expected a convex environment, got {env}")
     if batch.t == 0 and batch.game.varies:

@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any, ClassVar, Self
 
 import gymnasium as gym
 import numpy as np
+from numpy.typing import ArrayLike
 
 from bandit_envs.arrays import Keys, Matrix, Vector
 from bandit_envs.core.ledger import Score
@@ -42,8 +43,8 @@ class Description:
     """The name of the family of games, such as ``"arms"``."""
     played: ClassVar[str]
     """The entry of ``info`` that tells what was played."""
-    policy_is_distribution: ClassVar[bool] = False
-    """Whether the policy is p_t, from which the action is drawn. If not, it is a centre of play."""
+    policy_is_centre: ClassVar[bool] = False
+    """Whether the policy is a centre, round which the agent plays, and not a distribution."""
 
     horizon: int
     loss_range: tuple[float, float]
@@ -80,7 +81,7 @@ class Description:
     def action_space(self) -> gym.Space[Any]:
         raise NotImplementedError
 
-    def check_declared(self, policies: Any, runs: int | None) -> Matrix:
+    def check_declared(self, policies: ArrayLike, runs: int | None) -> Matrix:
         """Check one policy (``runs=None``) or one a run, and return ``[coordinate, run]``."""
         raise NotImplementedError
 

@@ -46,7 +46,7 @@ class PolicyFunction:
         return f"the policy {getattr(self.function, '__name__', type(self.function).__name__)}"
 
     def require_fit(self, game: Description) -> None:
-        if self.logits and not game.policy_is_distribution:
+        if self.logits and game.policy_is_centre:
             raise ValueError("logits=True is for arms: in a convex game a policy returns points")
 
     def begin(self, runs: int) -> None:

@@ -2,12 +2,25 @@
 
 from collections.abc import Iterator
 from dataclasses import fields
-from typing import Any
+from typing import Any, Protocol, cast
 
+import gymnasium as gym
 import numpy as np
+from gymnasium.vector import VectorEnv
+from numpy.typing import ArrayLike
 
 from bandit_envs.core.game import Description, Game, PlaysGame
 from bandit_envs.core.ledger import Score
+
+
+class _Pool(Protocol):
+    """Stable-Baselines3's ``VecEnv``."""
+
+    num_envs: int
+
+
+AnyEnv = gym.Env[Any, Any] | VectorEnv[Any, Any, Any] | _Pool
+"""A single or a vector environment, under any wrappers."""
 
 
 def chain(env: Any) -> Iterator[Any]:
@@ -36,7 +49,7 @@ def _pool(env: Any) -> Any:
     return base
 
 
-def describe(env: Any) -> Description:
+def describe(env: AnyEnv) -> Description:
     """Return all that an agent may know of the game in ``env``.
 
     Example:
@@ -47,7 +60,7 @@ def describe(env: Any) -> Description:
     return game_of(env).description if pool is None else pool.get_attr("bandit_description")[0]
 
 
-def declare(env: Any, p: Any) -> None:
+def declare(env: AnyEnv, p: ArrayLike) -> None:
     """Give the agent's policy for the next step alone; for a vector environment, one a row.
 
     Example:
@@ -64,10 +77,10 @@ def declare(env: Any, p: Any) -> None:
     # Checked here too: an error in a worker process would end that worker.
     describe(pool).check_declared(p, pool.num_envs)
     if hasattr(pool, "env_method"):
-        for index, row in enumerate(p):
+        for index, row in enumerate(np.asarray(p)):
             pool.env_method("declare", row, indices=index)
     else:
-        pool.set_attr("bandit_policy", list(p))
+        pool.set_attr("bandit_policy", list(np.asarray(p)))
 
 
 def declared(env: Any) -> list[Any] | np.ndarray:
@@ -79,7 +92,7 @@ def declared(env: Any) -> list[Any] | np.ndarray:
     return [None] * getattr(base, "num_envs", 1) if base._declared is None else base._declared.T
 
 
-def score(env: Any) -> Score:
+def score(env: AnyEnv) -> Score:
     """Return the score of the rounds so far.
 
     Example:
@@ -90,7 +103,7 @@ def score(env: Any) -> Score:
     """
     pool = _pool(env)
     if pool is None:
-        return env.unwrapped.score()
+        return cast(Any, env).unwrapped.score()
     call = pool.env_method if hasattr(pool, "env_method") else pool.call
     scores = call("score")
     kind = type(scores[0]) if len(set(map(type, scores))) == 1 else Score

@@ -1,6 +1,9 @@
 """Repeated matrix games, in which each player's adversary is the other players."""
 
-from typing import TYPE_CHECKING, Any
+from collections.abc import Sequence
+from typing import TYPE_CHECKING
+
+from numpy.typing import ArrayLike
 
 if TYPE_CHECKING:
     from bandit_envs.repeated.parallel import RepeatedParallelEnv
@@ -10,10 +13,10 @@ IDS = {"RepeatedGame-v0": "bandit_agents.repeated.game:repeated_game"}
 
 
 def parallel_env(
-    game: Any = "rock-paper-scissors",
+    game: str | Sequence[ArrayLike] = "rock-paper-scissors",
     horizon: int = 1000,
     *,
-    loss_range: Any = None,
+    loss_range: tuple[float, float] | None = None,
     actions: str = "arm",
     render_mode: str | None = None,
 ) -> "RepeatedParallelEnv":

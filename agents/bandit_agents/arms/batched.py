@@ -11,6 +11,7 @@ from bandit_agents.arms.agent import arms_round
 from bandit_agents.arms.means import point_mass
 from bandit_agents.core.agent import Agent, has_users_code, is_compiled
 from bandit_agents.core.copies import start_player
+from bandit_agents.core.hints import AgentLike
 from bandit_agents.core.names import make_agent
 from bandit_agents.core.player import Player
 from bandit_envs.arms.description import ArmsDescription
@@ -134,7 +135,7 @@ class Batched(Agent):
         293
     """
 
-    base: Any = "exp3"
+    base: AgentLike = "exp3"
     length: int | None = None
 
     def __post_init__(self) -> None:

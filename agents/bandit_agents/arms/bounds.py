@@ -7,12 +7,16 @@ greater than the horizon times the range of the losses.
 
 import math
 from collections.abc import Callable
-from typing import Any, TypeGuard
+from typing import Any, TypeGuard, TypeVar
+
+import gymnasium as gym
+from numpy.typing import ArrayLike
 
 from bandit_agents.arms.batched import Batched
 from bandit_agents.arms.guarantees import GUARANTEES, UNDER_DELAYS, Guarantee
 from bandit_agents.arms.tsallis import TsallisINF
 from bandit_agents.arms.ucb import UCB1
+from bandit_agents.core.hints import AgentLike
 from bandit_agents.core.names import make_agent
 from bandit_envs import Description, describe
 from bandit_envs.arms.description import ArmsDescription
@@ -21,13 +25,17 @@ from bandit_envs.checks import MAX_ARMS, MAX_HORIZON, numeric, overrides, positi
 _METHODS = ("reset", "act", "observe", "policy", "start")
 
 
+Kind = TypeVar("Kind")
+GameLike = Description | gym.Env[Any, Any]
+
+
 def realized_bound(agent: Any, game: ArmsDescription) -> float | None:
     if game.oblivious:
         return pseudo_regret_bound(agent, game)
     return _bound(agent, game, lambda proved: min(proved.mean, proved.tail(1)))
 
 
-def pseudo_regret_bound(agent: Any, game: Any) -> float | None:
+def pseudo_regret_bound(agent: AgentLike, game: GameLike) -> float | None:
     """Return the best proved bound on pseudo-regret in a K-armed game, whatever its losses.
 
     Example:
@@ -35,7 +43,7 @@ def pseudo_regret_bound(agent: Any, game: Any) -> float | None:
         53
     """
     agent, game = resolved(agent, game)
-    if _is_exactly(agent, Batched) and isinstance(game, ArmsDescription) and game.oblivious:
+    if is_exactly(agent, Batched) and isinstance(game, ArmsDescription) and game.oblivious:
         base_game = agent.base_game(game)
         base = pseudo_regret_bound(agent.base_agent, base_game)
         fees = game.switching_cost * (base_game.horizon - 1)
@@ -43,7 +51,7 @@ def pseudo_regret_bound(agent: Any, game: Any) -> float | None:
     return _bound(agent, game, lambda proved: min(proved.pseudo, proved.mean, proved.tail(1)))
 
 
-def high_probability_bound(agent: Any, game: Any, delta: float = 0.05) -> float | None:
+def high_probability_bound(agent: AgentLike, game: GameLike, delta: float = 0.05) -> float | None:
     """Return what realized regret in a K-armed game passes with probability at most ``delta``.
 
     Example:
@@ -54,7 +62,7 @@ def high_probability_bound(agent: Any, game: Any, delta: float = 0.05) -> float 
     return _bound(*resolved(agent, game), lambda proved: proved.tail(c))
 
 
-def gap_bound(agent: Any, game: Any, gaps: Any) -> float | None:
+def gap_bound(agent: AgentLike, game: GameLike, gaps: ArrayLike) -> float | None:
     """Return the logarithmic bound on the stochastic pseudo-regret of UCB1 or Tsallis-INF.
 
     It is for iid losses or, with Tsallis-INF, any whose gaps are constant. It does not bound
@@ -77,9 +85,9 @@ def gap_bound(agent: Any, game: Any, gaps: Any) -> float | None:
     if gaps.shape != (arms,) or gaps.min() != 0 or not gaps.max() <= 1:
         raise ValueError(f"gaps must be {arms} numbers from 0 to {span:g}, of which one is 0")
     worse = gaps[gaps > 0]
-    if _is_exactly(agent, UCB1) and agent.alpha in (None, 2) and not game.sigma:
+    if is_exactly(agent, UCB1) and agent.alpha in (None, 2) and not game.sigma:
         return span * float((8 * log_horizon / worse + (1 + math.pi**2 / 3) * worse).sum())
-    is_tuned = _is_exactly(agent, TsallisINF) and agent.estimator == "rv" and agent.eta in (None, 4)
+    is_tuned = is_exactly(agent, TsallisINF) and agent.estimator == "rv" and agent.eta in (None, 4)
     if not is_tuned or len(worse) < arms - 1:
         return None
     rest = 2 / worse.min() + 28 * arms * log_horizon + 1.5 * math.sqrt(arms) + 32
@@ -104,7 +112,7 @@ def resolved(agent: Any, game: Any) -> tuple[Any, Description]:
     return agent, game if isinstance(game, Description) else describe(game)
 
 
-def _is_exactly(agent: Any, kind: type) -> bool:
+def is_exactly(agent: object, kind: type[Kind]) -> TypeGuard[Kind]:
     """A subclass, or an instance with a method replaced, is not the agent of the theorem."""
     return type(agent) is kind and not (overrides(agent, kind, *_METHODS) or "rule" in vars(agent))
 
@@ -125,7 +133,7 @@ def _bound(agent: Any, game: Description, pick: Callable[[Guarantee], float]) ->
         return None
     if game.feedback == "delayed" and not (kind in UNDER_DELAYS and game.oblivious):
         return None
-    if kind not in GUARANTEES or not _is_exactly(agent, kind):
+    if kind not in GUARANTEES or not is_exactly(agent, kind):
         return None
     bound = _span(game) * pick(GUARANTEES[kind](agent, game))
     return bound if math.isfinite(bound) else None

@@ -75,7 +75,6 @@ class AdversaryRound(Round):
 @dataclass(frozen=True, kw_only=True)
 class AdversaryDescription(Description):
     family = "adversary"
-    policy_is_distribution = True  # So that a batch agent is not asked for a centre of play.
 
     arms: int
 

@@ -9,7 +9,7 @@ import numpy as np
 
 from bandit_agents.core.agent import Agent, plays_batches
 from bandit_agents.core.attacks import AttackOptions, Scale
-from bandit_agents.core.batches import play_batch, start_batch
+from bandit_agents.core.batches import play_batch, sends_distributions, start_batch
 from bandit_agents.core.family import family_named, family_of
 from bandit_agents.core.names import label_of, make_agent
 from bandit_agents.registry import FAMILIES
@@ -51,16 +51,13 @@ class Victim:
         self.arguments = sizes | {name: self.arguments[name] for name in others}
         if family_of(game).action_modes:
             self._mode["actions"] = getattr(self.agent, "action_mode", None) or self._mode_played()
-        self.gives_policy = self._new_player().policies() is not None
+        player, _ = start_batch(self.agent, self.game_against(self.idle), _PROBE)
+        self.gives_policy = player.policies() is not None
         self.cuts = {False: 1, True: 1}
 
-    def _new_player(self) -> Any:
-        return start_batch(self.agent, self.game_against(self.idle), _PROBE)[0]
-
     def _mode_played(self) -> str:
-        """A plain agent may send arms, or p_t, whatever the game asks for."""
-        sends_arms = plays_batches(self.agent) or self._new_player().sent().ndim == 1
-        return "arm" if sends_arms else "distribution"
+        game, is_plain = self.game_against(self.idle), not plays_batches(self.agent)
+        return "distribution" if is_plain and sends_distributions(self.agent, game) else "arm"
 
     @property
     def idle(self) -> Adversary:

@@ -24,14 +24,15 @@ from bandit_agents.comparison.sweeps import (
     swept_columns,
     with_values,
 )
+from bandit_agents.core.hints import Agents, EnvLike
 from bandit_agents.core.names import with_settings
 from bandit_envs.checks import MAX_RUNS, flag, whole
 from bandit_envs.streams import check_seed
 
 
 def compare(
-    env: Any,
-    agents: Any,
+    env: EnvLike | Iterable[EnvLike] | Mapping[str, EnvLike],
+    agents: Agents,
     *,
     env_kwargs: Mapping[str, Any] | None = None,
     runs: int = 100,

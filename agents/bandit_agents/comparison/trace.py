@@ -12,6 +12,7 @@ import pandas as pd
 from bandit_agents.comparison.compare import env_label
 from bandit_agents.comparison.match import Match, Setup
 from bandit_agents.core.episode import exit_as_error, rounds
+from bandit_agents.core.hints import AgentLike, EnvLike
 from bandit_agents.core.names import label_of
 from bandit_envs import kernels
 from bandit_envs.arms.batch import ArmsBatch
@@ -37,8 +38,8 @@ _SOLVES = 50
 
 @exit_as_error()
 def trace(
-    env: Any,
-    agent: Any,
+    env: EnvLike,
+    agent: AgentLike,
     seed: int = 0,
     *,
     env_kwargs: Mapping[str, Any] | None = None,

@@ -3,7 +3,7 @@
 import math
 from typing import Any
 
-from bandit_agents.arms.bounds import _is_exactly
+from bandit_agents.arms.bounds import is_exactly
 from bandit_agents.arms.family import Arms
 from bandit_agents.contexts.exp4 import Exp3Context, Exp4, Exp4IX, log_experts
 from bandit_agents.core.family import Regret
@@ -15,7 +15,7 @@ class Contexts(Arms):
 
     def bound(self, agent: Any, game: Any) -> float | None:
         """Bounds on regret to the best fixed arm say nothing of these comparators."""
-        kind = next((x for x in (Exp4, Exp4IX, Exp3Context) if _is_exactly(agent, x)), None)
+        kind = next((x for x in (Exp4, Exp4IX, Exp3Context) if is_exactly(agent, x)), None)
         if kind is None or game.switching_cost or not (game.oblivious or kind is Exp4IX):
             return None
         eta, logs = agent.rule(game).values["eta"], log_experts(game)

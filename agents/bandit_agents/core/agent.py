@@ -7,6 +7,7 @@ from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from bandit_agents.core.player import Player
 from bandit_agents.core.prediction import UNKNOWN_ENV, Predictor
@@ -14,6 +15,7 @@ from bandit_envs import describe
 from bandit_envs.checks import is_ours, numeric, overrides
 from bandit_envs.core.game import Description
 from bandit_envs.core.round import Round
+from bandit_envs.envs.interface import AnyEnv
 from bandit_envs.envs.observations import first_encoder, require_own_encoding
 from bandit_envs.streams import as_seeds
 
@@ -86,7 +88,7 @@ class Agent(ABC):
     def costly_policy(self) -> bool:
         return self.player.costly_policy
 
-    def tuned(self, env: Any = None) -> dict[str, Any]:
+    def tuned(self, env: AnyEnv | Description | None = None) -> dict[str, Any]:
         """Return the values that it gives, on this game, to the settings left as ``None``.
 
         With no ``env``, the game is that of the last `reset`. The agent does not change.
@@ -121,17 +123,17 @@ class Agent(ABC):
         # Rules call implicit exploration a bias, to tell it from the gamma that is mixed into p.
         return values | ({"gamma": values["bias"]} if values.get("bias") else {})
 
-    def reset(self, env: Any, seed: int | None = None) -> None:
+    def reset(self, env: AnyEnv, seed: int | None = None) -> None:
         """Forget the past, and tune to the game in ``env``."""
         self.attach(env, describe(env).new_round(as_seeds([seed])))
         self._predictor, self.is_tapped = Predictor(env, seed), first_encoder(env) is not None
 
-    def attach(self, env: Any, round: Round) -> None:
+    def attach(self, env: AnyEnv, round: Round) -> None:
         """Begin the run that `act` and `observe` play, or refuse wrappers that it would misread."""
         require_own_encoding(env, type(self).__name__)
         self._player = self.start(round)
 
-    def act(self, obs: Any = None) -> Any:
+    def act(self, obs: ArrayLike | None = None) -> Any:
         """Return this round's action: whatever the environment's action space takes.
 
         In a game with contexts, give it the latest observation.
@@ -145,20 +147,20 @@ class Agent(ABC):
         player.choose()
         return player.round.action()
 
-    def observe(self, obs: Any, info: dict[str, Any] | None = None) -> None:
+    def observe(self, obs: ArrayLike, info: dict[str, Any] | None = None) -> None:
         """Learn from what ``env.step`` returned."""
         (self._player or self.player).observe(obs, info or {})
 
-    def policy(self) -> Any:
+    def policy(self) -> np.ndarray | None:
         """Return p_t or, in a convex game, the centre of this round's play."""
         policies = self.player.policies()
         return None if policies is None else policies[0]
 
     def predict(
         self,
-        observation: Any,
-        state: Any = None,
-        episode_start: Any = None,
+        observation: ArrayLike,
+        state: object | None = None,
+        episode_start: ArrayLike | None = None,
         deterministic: bool = False,
     ) -> tuple[np.ndarray, None]:
         """Observe and act in one call, as SB3's ``evaluate_policy`` asks. Call `reset` first.

@@ -103,7 +103,7 @@ class BatchPlayer(Player):
             observations = round.observations() if self.shown is None else self.shown
         self.shown = None
         round.put_choice(as_array(self._name, self.agent.choose(observations)), self._name, t)
-        if not self.game.policy_is_distribution and (centre := self.agent.centre()) is not None:
+        if self.game.policy_is_centre and (centre := self.agent.centre()) is not None:
             try:
                 round.declare(self.game.check_declared(as_array("centre", centre), round.runs))
             except ValueError as error:

@@ -2,6 +2,8 @@
 
 from typing import Any
 
+import numpy as np
+
 from bandit_agents.core.copies import start_player
 from bandit_envs.arrays import Keys
 from bandit_envs.core.game import Game
@@ -19,3 +21,8 @@ def play_batch(agent: object, game: Game, seeds: Keys) -> Any:
     player, batch = start_batch(agent, game, seeds)
     player.play(batch, game.description.horizon)
     return batch
+
+
+def sends_distributions(agent: object, game: Game) -> bool:
+    """Tell whether a one-run agent sends p_t itself, which it may whatever the game asks for."""
+    return start_batch(agent, game, np.zeros(1, dtype=np.uint64))[0].sent().ndim > 1

@@ -2,9 +2,12 @@
 
 import contextlib
 from collections.abc import Iterator
-from typing import Any
+from typing import Any, cast
+
+import gymnasium as gym
 
 from bandit_agents.core.agent import Agent, plays_batches, takes_observation
+from bandit_agents.core.hints import AgentLike
 from bandit_agents.core.names import make_agent
 from bandit_agents.core.player import declares_policy
 from bandit_envs import Score, describe, score
@@ -12,6 +15,7 @@ from bandit_envs.checks import overrides
 from bandit_envs.envs.game_wrapper import is_plain, rounds_allowed
 from bandit_envs.envs.interface import chain
 from bandit_envs.envs.observations import tapped
+from bandit_envs.envs.single import BanditEnv
 from bandit_envs.streams import check_seed
 from bandit_envs.wrappers import DeclaredPolicy
 
@@ -61,7 +65,7 @@ def exit_as_error() -> Iterator[None]:
 
 
 @exit_as_error()
-def play(env: Any, agent: Any, seed: int | None = None) -> Score:
+def play(env: gym.Env[Any, Any], agent: AgentLike, seed: int | None = None) -> Score:
     """Play one episode and return its score. The agent's policy is declared each round.
 
     Args:
@@ -81,7 +85,7 @@ def play(env: Any, agent: Any, seed: int | None = None) -> Score:
     agent, seed = make_agent(agent), None if seed is None else check_seed(seed)
     if plays_batches(agent) and is_plain(env) and not env.render_mode:
         env.reset(seed=seed)
-        batch = env.unwrapped.batch
+        batch = cast(BanditEnv, env.unwrapped).batch
         agent.attach(env, batch.round)
         agent.player.play(batch, rounds_allowed(env))
     else:

@@ -10,7 +10,8 @@ import numpy as np
 
 from bandit_agents.comparison.generators import check_generators
 from bandit_agents.core.agent import Agent, has_users_code, is_compiled, plays_batches
-from bandit_agents.core.copies import Copies, start_player
+from bandit_agents.core.batches import sends_distributions
+from bandit_agents.core.copies import start_player
 from bandit_agents.core.names import label_of, make_agent
 from bandit_agents.core.player import Player
 from bandit_envs.arms.batch import ArmsBatch
@@ -47,9 +48,8 @@ def seat_agent(spec: Any, matrix: MatrixGame, seat: int, horizon: int) -> Seated
         if isinstance(agent, Agent):
             feedback = "full" if agent.feedback == "full" else "bandit"
             sends_policy = agent.action_mode == "distribution"
-        else:  # A plain agent may send p_t whatever the game asks for.
-            probe = Copies(agent, BanditEnv(game), game.description.new_round(_PROBE))
-            feedback, sends_policy = "bandit", probe.sent().ndim > 1
+        else:
+            feedback, sends_policy = "bandit", sends_distributions(agent, game)
         actions = "distribution" if sends_policy else "arm"
         seated = Seated(agent, dataclasses.replace(game, actions=actions, feedback=feedback))
         seated.start(seated.game.description.new_round(_PROBE))

@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+from numpy.typing import ArrayLike
 
 from bandit_agents.comparison.compare import labelled
 from bandit_agents.comparison.match import Match
@@ -15,6 +16,7 @@ from bandit_agents.comparison.progress import progress_bar
 from bandit_agents.comparison.runner import check_match, play_pieces
 from bandit_agents.core.agent import is_compiled
 from bandit_agents.core.episode import exit_as_error
+from bandit_agents.core.hints import Agents
 from bandit_agents.core.names import label_of
 from bandit_agents.repeated.game import Seated, seat_agent
 from bandit_agents.repeated.results import SCORES, Path, Tournament
@@ -36,14 +38,14 @@ def _of_every_seat(batch: Any) -> dict[str, np.ndarray]:
 
 @exit_as_error()
 def tournament(
-    game: Any,
-    agents: Any,
+    game: str | Sequence[ArrayLike],
+    agents: Agents,
     horizon: int = 1000,
     runs: int = 100,
     seed: int = 0,
     *,
     pairings: Iterable[Sequence[str]] | None = None,
-    loss_range: Any = None,
+    loss_range: tuple[float, float] | None = None,
     jobs: int | None = None,
     progress: bool = False,
 ) -> Tournament:

@@ -13,7 +13,7 @@ import numpy as np
 
 from bandit_agents.arms.minimax_program import loss_vectors
 from bandit_agents.core.agent import plays_batches, takes_observation
-from bandit_agents.core.batches import start_batch
+from bandit_agents.core.batches import sends_distributions, start_batch
 from bandit_agents.core.hints import AgentLike
 from bandit_agents.core.names import label_of, make_agent
 from bandit_agents.theory.steering import steered_copy
@@ -60,7 +60,7 @@ class HistoryTree:
         if plays_batches(self.agent):
             return self.agent.action_mode != "arm"
         try:
-            return start_batch(self.agent, game, np.zeros(1, dtype=np.uint64))[0].sent().ndim == 2
+            return sends_distributions(self.agent, game)
         except Exception:  # It refuses this mode. A real fault shows again in the other.
             return False
 
