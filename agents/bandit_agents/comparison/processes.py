@@ -15,3 +15,8 @@ def follow_parent(parent: int, generation: int = 0) -> None:
 
     if os.getppid() == parent:  # On Windows a launcher may stand between the two.
         threading.Thread(target=watch, daemon=True).start()
+    elif os.name == "posix":
+        try:
+            os.kill(parent, 0)
+        except ProcessLookupError:  # It ended while this process was starting.
+            os._exit(1)

@@ -2,8 +2,11 @@ import base64
 import csv
 import html
 import io
+import os
 import re
 import shutil
+import subprocess
+import sys
 from concurrent.futures import Future
 
 import matplotlib
@@ -14,6 +17,7 @@ from matplotlib.font_manager import FontProperties
 from matplotlib.image import imread
 
 from bandit_agents import Results, compare, run_study, write_report
+from bandit_agents.comparison.processes import follow_parent
 from bandit_agents.study import report
 from bandit_agents.study.page import recording
 from bandit_agents.study.page.exhibits import file_names
@@ -175,3 +179,11 @@ def test_the_small_font_takes_only_the_texts_that_it_can_set(tmp_path):
     assert small("exp3, \N{MINUS SIGN}1", plain).get_file() and not plain.get_file()
     assert not small("\N{GREEK SMALL LETTER ETA}", plain).get_file()
     assert not small("exp3", FontProperties(weight="bold")).get_file()
+
+
+@pytest.mark.skipif(os.name != "posix", reason="Windows cannot tell")
+def test_a_worker_ends_if_its_parent_ended_while_it_started():
+    (parent := subprocess.Popen([sys.executable, "-c", ""])).wait()
+    code = f"from {follow_parent.__module__} import *; follow_parent({parent.pid}); print('alive')"
+    worker = subprocess.run([sys.executable, "-c", code], capture_output=True)
+    assert (worker.returncode, worker.stdout, worker.stderr) == (1, b"", b"")
