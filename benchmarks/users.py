@@ -3,6 +3,7 @@
 python benchmarks/users.py
 """
 
+import collections
 import time
 
 import gymnasium as gym
@@ -26,7 +27,8 @@ FEW_RUNS = 100
 
 
 class MyExp3(BatchAgent):
-    seconds = 0.0
+    seconds = collections.Counter()
+    """Its own time, by the number of runs in the batch."""
 
     def begin(self, game, runs, rng):
         self.totals = np.zeros((runs, game.arms))
@@ -34,13 +36,16 @@ class MyExp3(BatchAgent):
     def choose(self, obs):
         began = time.perf_counter()
         p = softmax(-0.01 * self.totals, axis=1)
-        MyExp3.seconds += time.perf_counter() - began
+        self.add_seconds(began)
         return p
 
     def learn(self, seen):
         began = time.perf_counter()
         self.totals[seen.run, seen.arm] += seen.loss / seen.p
-        MyExp3.seconds += time.perf_counter() - began
+        self.add_seconds(began)
+
+    def add_seconds(self, began):
+        MyExp3.seconds[len(self.totals)] += time.perf_counter() - began
 
 
 def rate(env, agent, runs: int = RUNS, horizon: int = 1000, **game) -> float:
@@ -54,11 +59,13 @@ def rate(env, agent, runs: int = RUNS, horizon: int = 1000, **game) -> float:
     return runs * horizon / min(seconds)
 
 
-def librarys_share(arms: int) -> float:
-    """The library's time over the agent's own."""
-    MyExp3.seconds, began = 0.0, time.perf_counter()
+def librarys_shares(arms: int) -> tuple[float, float]:
+    """The time added to the agent's own: without, and with, its own work in the replay check."""
+    MyExp3.seconds.clear()
+    began = time.perf_counter()
     compare(IID, [MyExp3()], env_kwargs={"arms": arms}, runs=RUNS, jobs=1)
-    return (time.perf_counter() - began) / MyExp3.seconds - 1
+    seconds = time.perf_counter() - began
+    return seconds / MyExp3.seconds.total() - 1, seconds / MyExp3.seconds[RUNS] - 1
 
 
 def grus() -> tuple[Policy, object]:
@@ -125,9 +132,11 @@ class Compiled(ArmsAgent):
 
 def main() -> None:
     for arms in 2, 10:
-        rounds, share = rate(IID, MyExp3(), arms=arms), min(map(librarys_share, [arms] * 3))
+        rounds = rate(IID, MyExp3(), arms=arms)
+        own, with_replay = np.median([librarys_shares(arms) for _ in range(5)], axis=0)
         print(
-            f"NumPy Exp3, K = {arms}: {rounds:,.0f} rounds a second; the library adds {share:.0%}"
+            f"NumPy Exp3, K = {arms}: {rounds:,.0f} rounds a second; the library's code adds "
+            f"{own:.0%}, or {with_replay:.0%} with the agent's own work in the replay check"
         )
     batched, alone = grus()
     threshold = "AdaptiveEXP3Adversary-v0"

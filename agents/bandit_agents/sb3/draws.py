@@ -50,7 +50,7 @@ def epsilon_greedy(greedy: np.ndarray, arms: Any, epsilon: float) -> Matrix:
 
 def into_box(actions: Any, box: Any, squashed: bool) -> np.ndarray:
     """Do to a network's output what SB3 does before it steps."""
-    points = actions.detach().cpu().numpy().reshape(-1, *box.shape)
+    points = actions.numpy(force=True).reshape(-1, *box.shape)
     if squashed:
         points = box.low + 0.5 * (points + 1.0) * (box.high - box.low)
     return np.clip(points, box.low, box.high)
@@ -82,9 +82,9 @@ def _without_hooks(excluded: Callable[[], list[str]]) -> list[str]:
 def _categorical(get_actions: Any, draws: Draws, dist: Any, deterministic: bool = False) -> Any:
     actions = get_actions(deterministic=deterministic)
     if deterministic:
-        draws.put_deterministic(actions.cpu().numpy())
+        draws.put_deterministic(actions.numpy(force=True))
     else:
-        draws.put(actions.cpu().numpy(), dist.distribution.probs.detach().cpu().numpy())
+        draws.put(actions.numpy(force=True), dist.distribution.probs.numpy(force=True))
     return actions
 
 
