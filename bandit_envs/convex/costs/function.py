@@ -72,13 +72,9 @@ class Function(Cost):
             high = positive("bound", self.bound, MAX_LOSS)
             low = -high
         convexity = real("convexity", self.convexity, 0)
-        return Constants(
-            low,
-            high,
-            None if self.lipschitz is None else positive("lipschitz", self.lipschitz),
-            convexity,
-            None if self.smoothness is None else real("smoothness", self.smoothness, convexity),
-        )
+        lipschitz = None if self.lipschitz is None else positive("lipschitz", self.lipschitz)
+        smooth = None if self.smoothness is None else real("smoothness", self.smoothness, convexity)
+        return Constants(low, high, lipschitz, convexity, smooth)
 
     def on(self, domain: Domain, horizon: int) -> CostSequence:
         return Functions(self, domain)

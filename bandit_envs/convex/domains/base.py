@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from bandit_envs.arrays import Matrix, Vector, aligned
-from bandit_envs.checks import MAX_DIM, numeric, overrides, positive, whole
+from bandit_envs.checks import MAX_DIM, is_ours, numeric, overrides, positive, whole
 from bandit_envs.kernels import Kernel, Steps, bind
 
 MAX_COORDINATE = 1e30
@@ -194,7 +194,7 @@ class ClosedFormDomain(Domain):
     """A domain whose `lowest` is a formula, which takes many slopes at once, as rows."""
 
     def lowest_columns(self, slopes: Matrix) -> Matrix:
-        if type(self).lowest.__module__.startswith("bandit_envs."):
+        if is_ours(type(self).lowest):
             return self.lowest(slopes.T.copy()).T.copy()
         return super().lowest_columns(slopes)
 

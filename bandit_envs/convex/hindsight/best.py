@@ -20,7 +20,7 @@ _RUNS_CHECKED = 4
 def best_fixed(batch: "ConvexBatch") -> tuple[Vector, Matrix, UnprovedError | None]:
     """Return the least total cost so far, its point as ``[coordinate, run]``, and any failure."""
     game, runs = batch.game, len(batch.seeds)
-    if not np.count_nonzero(batch.t):  # A trace scores many rounds at once.
+    if not np.count_nonzero(batch.t):  # In a trace, t is an array of rounds.
         return np.zeros(runs), np.repeat(game.domain.centre[:, None], runs, axis=1), None
     if game.closed_form:
         point: Any = game.sequence.best_of_mean(_mean_terms(batch))

@@ -38,7 +38,7 @@ def _barrier_along(limits: Constraints, z: Vector, step: Vector) -> Callable[[fl
 def _step_length(
     cost: Callable[[float], float], barrier: Callable[[float], float], weight: float, fall: float
 ) -> float:
-    """Bisect for a length at which the slope, at first ``-fall``, has nearly levelled."""
+    """Bisect for a step length at which the slope, which starts at ``-fall``, is nearly 0."""
     short, long, length = 0.0, 1.0, 1.0
     for _ in range(60):
         slope = weight * barrier(length)

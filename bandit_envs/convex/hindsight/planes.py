@@ -9,7 +9,7 @@ from bandit_envs.convex.domains.polytope import solve_lp
 from bandit_envs.convex.hindsight.certificate import TOLERANCE, Bracket
 from bandit_envs.convex.hindsight.totals import Asking, Tangent
 
-# Distant planes are drawn in to this many radii. That limits a step, and leaves the proof sound.
+# Distant planes are moved to this many radii away. That limits a step, but not the proof.
 # Planes that are nearly parallel defeat the linear program at long range, so it has a second try.
 _FAR = (1e7, 1e3)
 _DEPTH = 0.8

@@ -15,8 +15,7 @@ from bandit_envs.arrays import Matrix, Stack, Vector
 _EPSILON = float(np.finfo(np.float64).eps)
 
 Link = Callable[[Vector, float], tuple[Vector, Vector, float | None]]
-"""Maps z and the smoothing to slopes and curvatures; and, for ``max(k z, z)``, gives k."""
-
+"""A cost's smoothed slopes and curvatures in its inner product z; and k, if it is max(k z, z)."""
 
 Question = tuple[str, Matrix, int]
 """Asks for a user's "cost" or "gradient" at these points, summed over so many rounds."""
@@ -54,11 +53,9 @@ class Total:
         self.domain = sequence.domain
         self.floor = sequence.constants.low * counts.sum()
 
-    def _repeated(self, x: Vector) -> Matrix:
-        return np.repeat(x[:, None], len(self.counts), axis=1)
-
-    def value(self, x: Vector) -> float:
-        return float((self.counts * self.sequence.values(self.terms, self._repeated(x))).sum())
+    def value(self, x: Vector, gradients: Matrix | None = None) -> float:
+        repeated = np.repeat(x[:, None], len(self.counts), axis=1)
+        return float((self.counts * self.sequence.values(self.terms, repeated, gradients)).sum())
 
     def values(self, points: Matrix) -> Vector:
         return np.array([self.value(x) for x in points])
@@ -71,8 +68,7 @@ class Total:
         """Return the tangent plane at x, or at a point about ``room`` from it."""
         yield from ()
         gradients = np.empty((len(x), len(self.counts)))
-        values = self.sequence.values(self.terms, self._repeated(x), gradients)
-        return Tangent(x, float((self.counts * values).sum()), gradients @ self.counts)
+        return Tangent(x, self.value(x, gradients), gradients @ self.counts)
 
 
 def kinked(least: float, z: Vector, smoothing: float) -> tuple[Vector, Vector, float]:
