@@ -38,7 +38,7 @@ def minimize(totals: list[Total]) -> list[Solution]:
     for index in range(len(solves)):
         advance(index, None)
     while waiting:
-        for name in "cost", "gradient":
+        for name in "gradient", "cost":
             if asking := [index for index in sorted(waiting) if waiting[index][0] == name]:
                 answers = sequence.sums([waiting.pop(index) for index in asking])
                 for index, answer in zip(asking, answers, strict=True):

@@ -13,6 +13,7 @@ import numpy as np
 from bandit_envs.arrays import Matrix, Stack, Vector
 
 _EPSILON = float(np.finfo(np.float64).eps)
+_CANCELLED = 1e-9
 
 Link = Callable[[Vector, float], tuple[Vector, Vector, float | None]]
 """A cost's smoothed slopes and curvatures in its inner product z; and k, if it is max(k z, z)."""
@@ -187,9 +188,12 @@ class FunctionTotal(Total):
 
     def ask_tangent(self, x: Vector, room: float) -> Asking[Tangent]:
         if self.sequence.has_gradient:
-            value = yield from self.ask_values(x[None])
-            sums, errors, _ = yield "gradient", x[None], self._rounds
-            return Tangent(x, value.item(), self._weight * (sums + errors)[0])
+            sums, errors, sizes = (yield "gradient", x[None], self._rounds)[:, 0]
+            slope, points = self._weight * (sums + errors), [x]
+            # Where the slopes cancel, the solve will end by trying a vertex. One pass does both.
+            if abs(sums).max() < _CANCELLED * sizes.max():
+                points.append(self.domain.lowest_columns(slope[:, None])[:, 0])
+            return Tangent(x, float((yield from self.ask_values(np.array(points)))[0]), slope)
         # Differences across a kink are no subgradient. Solvers seek kinks out, so the point is
         # moved at random, by far more than the spacing; and inwards, so that all stays inside.
         axes, centre, r = self._axes, self.domain.centre, self.domain.inner_radius
