@@ -52,7 +52,7 @@ class AdaptiveConvexAdversary(GameWrapper):
             )
         self.adopt(Fleeing(game.domain.centre, sees == "policy"))
 
-    bound: Any = 1.0
+    bound: float | tuple[float, float] = 1.0
     """For `choose_cost`: M, or the range ``(low, high)``, of the costs that it returns."""
     lipschitz: float | None = None
     """For `choose_cost`: their Lipschitz constant, if one is known."""

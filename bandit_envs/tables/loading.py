@@ -10,6 +10,7 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from bandit_envs.arrays import Grid
 from bandit_envs.checks import MAX_TABLE_CELLS, numeric
@@ -51,7 +52,11 @@ _files: "weakref.WeakValueDictionary[tuple[Any, ...], Table]" = weakref.WeakValu
 _copies: "weakref.WeakSet[Table]" = weakref.WeakSet()
 
 
-def load_table(source: Any, what: str = "table", **options: Any) -> Table:
+TableLike = ArrayLike | str | os.PathLike[str] | Mapping[str, ArrayLike] | Table
+"""An array or a DataFrame, a file, a dict of columns, or a table already loaded."""
+
+
+def load_table(source: TableLike, what: str = "table", **options: Any) -> Table:
     """Return ``source`` as a table of arms, which every argument that takes a table accepts.
 
     Args:

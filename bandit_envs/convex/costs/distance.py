@@ -17,6 +17,7 @@ from bandit_envs.core.layers import State
 from bandit_envs.elementary import multiply_add
 from bandit_envs.kernels import inline, kernel
 from bandit_envs.streams import stream_keys, uniforms
+from bandit_envs.tables.loading import TableLike
 
 
 @inline
@@ -94,7 +95,7 @@ class _Norms(_Distances):
 
 @dataclass(eq=False)
 class _Targeted(ScheduledCost):
-    target: Any = None
+    target: TableLike | None = None
     scale: float | None = None
 
     def __post_init__(self) -> None:

@@ -49,7 +49,7 @@ class Function(Cost):
     """
 
     cost: Callable[[int, Any], Any]
-    bound: Any = 1.0
+    bound: float | tuple[float, float] = 1.0
     _: KW_ONLY
     gradient: Callable[[int, Any], Any] | None = None
     lipschitz: float | None = None

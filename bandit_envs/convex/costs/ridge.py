@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from bandit_envs.arrays import Grid, Matrix, Vector
 from bandit_envs.checks import numeric
@@ -14,6 +15,7 @@ from bandit_envs.convex.costs.schedules import Schedule
 from bandit_envs.convex.domains.base import Domain
 from bandit_envs.convex.hindsight import totals
 from bandit_envs.kernels import Kernel
+from bandit_envs.tables.loading import TableLike
 
 _LINKS: dict[Kernel, totals.Link] = {
     ridge_kernels.absolute: functools.partial(totals.kinked, -1.0),
@@ -63,7 +65,7 @@ class Linear(ScheduledCost):
         array([-0.6, -0.8])
     """
 
-    slope: Any = None
+    slope: TableLike | None = None
 
     def __post_init__(self) -> None:
         self._keep("slope")
@@ -80,8 +82,8 @@ class Linear(ScheduledCost):
 
 @dataclass(eq=False)
 class _Labelled(ScheduledCost):
-    features: Any = None
-    labels: Any = None
+    features: TableLike | None = None
+    labels: ArrayLike | None = None
 
     def __post_init__(self) -> None:
         if (self.features is None) != (self.labels is None):
@@ -101,10 +103,11 @@ class _Labelled(ScheduledCost):
         features, name = self._vectors(domain), type(self).__name__
         if features is None:
             raise ValueError(f"the {name} cost needs your data: features and labels")
-        classes = set(np.unique(self.labels).tolist())
+        labels = np.asarray(self.labels)
+        classes = set(np.unique(labels).tolist())
         if not (classes <= {0, 1} or classes <= {-1, 1}):
             raise ValueError(f"{name} needs labels 0 and 1, or -1 and 1, got {sorted(classes)[:6]}")
-        return np.where(self.labels > 0, 1.0, -1.0)[:, None] * features
+        return np.where(labels > 0, 1.0, -1.0)[:, None] * features
 
 
 @dataclass(eq=False)
@@ -127,7 +130,7 @@ class Absolute(_Labelled):
             constants, offset = Constants(0, 1, scale), -scale * reach
             return _Products(formula, domain, schedule, constants, scale=scale, offset=offset)
         low, high, length = _extent(domain, features, self.labels)
-        schedule = self._schedule(domain, horizon, np.column_stack([features, self.labels]))
+        schedule = self._schedule(domain, horizon, np.c_[features, self.labels])
         return _Products(formula, domain, schedule, Constants(0.0, max(-low, high), length))
 
 
@@ -178,7 +181,7 @@ class LogWealth(ScheduledCost):
         array([0.5, 0.5])
     """
 
-    relatives: Any
+    relatives: TableLike
 
     def __post_init__(self) -> None:
         self._keep("relatives")

@@ -6,6 +6,7 @@ from abc import ABC, abstractmethod
 from typing import Any, NamedTuple
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from bandit_envs.arrays import Matrix, Vector, aligned
 from bandit_envs.checks import MAX_DIM, is_ours, numeric, overrides, positive, whole
@@ -77,7 +78,11 @@ class Domain(ABC):
     """
 
     def __init__(
-        self, centre: Any, inner_radius: float, outer_radius: float, bounds: Any = None
+        self,
+        centre: ArrayLike,
+        inner_radius: float,
+        outer_radius: float,
+        bounds: tuple[ArrayLike, ArrayLike] | None = None,
     ) -> None:
         self.centre = coordinates("centre", centre)
         self.centre.flags.writeable = False
@@ -113,7 +118,7 @@ class Domain(ABC):
     def compiled(self) -> bool:
         return self.project_kernel is not None and not overrides(self, Domain, "project")
 
-    def project(self, point: Any) -> Vector:
+    def project(self, point: ArrayLike) -> Vector:
         """Return the nearest point of the domain; for a built-in one, also row by row."""
         if self.project_kernel is None:
             raise NotImplementedError(f"{type(self).__name__} must define project(point)")
@@ -125,10 +130,10 @@ class Domain(ABC):
         return columns.T.reshape(given.shape)
 
     @abstractmethod
-    def lowest(self, slope: Any) -> Vector:
+    def lowest(self, slope: ArrayLike) -> Vector:
         """Return a point of the domain at which ``slope @ x`` is least."""
 
-    def contains(self, point: Any, tolerance: float = 1e-9) -> bool:
+    def contains(self, point: ArrayLike, tolerance: float = 1e-9) -> bool:
         """Tell whether ``point`` is within ``tolerance * outer_radius`` of the domain."""
         given = numeric("the point", point)
         return bool(np.linalg.norm(self.project(given) - given) <= tolerance * self.outer_radius)

@@ -4,6 +4,7 @@ import math
 from typing import Any
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from bandit_envs.arrays import Grid, Matrix, Vector
 from bandit_envs.checks import numeric
@@ -65,11 +66,13 @@ class Ellipsoid(ClosedFormDomain):
 
     project_kernel = project_onto_ellipsoid
 
-    def __init__(self, semi_axes: Any, centre: Any = 0.0, rotation: Any = None) -> None:
+    def __init__(
+        self, semi_axes: ArrayLike, centre: ArrayLike = 0.0, rotation: ArrayLike | None = None
+    ) -> None:
         self.semi_axes = coordinates("semi_axes", semi_axes)
         dim = len(self.semi_axes)
         if self.semi_axes.min() <= 0:
-            raise ValueError(f"the ellipsoid is flat: semi_axes must be positive, got {semi_axes}")
+            raise ValueError(f"the ellipsoid is flat: semi_axes must be positive: {semi_axes!s}")
         self.rotation = None if rotation is None else _orthogonal(rotation, dim)
         centre, half = coordinates("centre", centre, dim), self.semi_axes
         if self.rotation is not None:
@@ -81,7 +84,7 @@ class Ellipsoid(ClosedFormDomain):
         rotation = np.empty((0, 0)) if self.rotation is None else self.rotation
         return {"semi_axes": self.semi_axes, "rotation": rotation, "z": np.empty(self.dim)}
 
-    def lowest(self, slope: Any) -> Vector:
+    def lowest(self, slope: ArrayLike) -> Vector:
         slope = numeric("slope", slope)
         if self.rotation is None:
             return self.centre - self.semi_axes * unit(self.semi_axes * slope)

@@ -4,6 +4,7 @@ import math
 from typing import Any
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from bandit_envs.arrays import Matrix, Vector
 from bandit_envs.checks import numeric, whole
@@ -126,7 +127,7 @@ class Polytope(Domain):
 
     project_kernel = project_onto_polytope
 
-    def __init__(self, A: Any, b: Any) -> None:
+    def __init__(self, A: ArrayLike, b: ArrayLike) -> None:
         normals, limits = _unit_faces(numeric("A", A), numeric("b", b))
         dim = normals.shape[1]
         centre = _chebyshev_centre(normals, limits)
@@ -141,11 +142,11 @@ class Polytope(Domain):
         faces = {"normals": np.ascontiguousarray(self._normals), "limits": self._limits}
         return faces | {name: np.zeros(shape) for name, shape in shapes.items()}
 
-    def lowest(self, slope: Any) -> Vector:
+    def lowest(self, slope: ArrayLike) -> Vector:
         inner = self._limits.min()
         found = solve_lp(unit(numeric("slope", slope)), self._normals, self._limits / inner)
         if found.status == _UNBOUNDED:
-            raise ValueError(f"the polytope is unbounded: {slope} @ x has no least value on it")
+            raise ValueError(f"the polytope is unbounded: {slope!s} @ x has no least value on it")
         if not found.success:
             raise RuntimeError(f"a linear program on the polytope failed: {found.message}")
         return self.centre + inner * found.x

@@ -4,6 +4,7 @@ import math
 from typing import Any
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from bandit_envs.arrays import Matrix, Vector
 from bandit_envs.checks import MAX_DIM, numeric, positive, whole
@@ -60,7 +61,9 @@ class Ball(ClosedFormDomain):
 
     project_kernel = project_onto_ball
 
-    def __init__(self, dim: int | None = None, radius: float = 1.0, centre: Any = 0.0) -> None:
+    def __init__(
+        self, dim: int | None = None, radius: float = 1.0, centre: ArrayLike = 0.0
+    ) -> None:
         centre = coordinates("centre", centre, _dim(dim, centre))
         radius = positive("radius", radius, MAX_COORDINATE)
         super().__init__(centre, radius, radius, (centre - radius, centre + radius))
@@ -68,7 +71,7 @@ class Ball(ClosedFormDomain):
     def kernel_values(self) -> dict[str, Any]:
         return {"radius": self.outer_radius}
 
-    def lowest(self, slope: Any) -> Vector:
+    def lowest(self, slope: ArrayLike) -> Vector:
         return self.centre - self.outer_radius * unit(numeric("slope", slope))
 
     def constraints(self) -> Constraints:
@@ -95,7 +98,9 @@ class Box(ClosedFormDomain):
 
     project_kernel = project_onto_box
 
-    def __init__(self, low: Any = -1.0, high: Any = 1.0, dim: int | None = None) -> None:
+    def __init__(
+        self, low: ArrayLike = -1.0, high: ArrayLike = 1.0, dim: int | None = None
+    ) -> None:
         dim = _dim(dim, low, high)
         if np.isinf(numeric("low", low)).any() or np.isinf(numeric("high", high)).any():
             raise ValueError("the box is unbounded: low and high must be finite")
@@ -112,7 +117,7 @@ class Box(ClosedFormDomain):
     def kernel_values(self) -> dict[str, Any]:
         return {"lows": self.bounds[0], "highs": self.bounds[1]}
 
-    def lowest(self, slope: Any) -> Vector:
+    def lowest(self, slope: ArrayLike) -> Vector:
         return np.where(numeric("slope", slope) < 0, self.bounds[1], self.bounds[0])
 
     def constraints(self) -> Constraints:
@@ -154,7 +159,7 @@ class Simplex(ClosedFormDomain):
         inner, outer = 1 / math.sqrt(n * (n - 1)), math.sqrt(1 - 1 / n)
         super().__init__(np.full(n, 1 / n), min(inner, outer), outer, (0.0, 1.0))
 
-    def lowest(self, slope: Any) -> Vector:
+    def lowest(self, slope: ArrayLike) -> Vector:
         least = numeric("slope", slope).argmin(axis=-1, keepdims=True)
         return (least == np.arange(self.dim)).astype(np.float64)
 
