@@ -44,16 +44,16 @@ def write_report(
     results = Results.load(folder)
     useful = 1 + results.curves.groupby(GAME).ngroups // _GAMES_WORTH_A_PROCESS
     workers = joblib.effective_n_jobs(min(cores, useful)) - 1  # A daemon can start none.
-    with Exhibits(folder / EXPORTS if exports else None, workers) as exhibits:
-        contents = _Report(results, exhibits).contents() | {"images": exhibits.finish()}
     pages = jinja2.Environment(
         loader=jinja2.PackageLoader("bandit_agents.study", "page"),
         autoescape=True,
         trim_blocks=True,
         undefined=jinja2.StrictUndefined,
     )
-    page = pages.get_template("report.html.jinja").render(contents)
-    write_bytes(folder / REPORT, page.encode())
+    with Exhibits(folder / EXPORTS if exports else None, workers) as exhibits:
+        contents = _Report(results, exhibits).contents()
+        template = pages.get_template("report.html.jinja")
+        write_bytes(folder / REPORT, template.render(contents, images=exhibits.finish()).encode())
     return folder / REPORT
 
 

@@ -141,6 +141,7 @@ def test_other_processes_draw_the_same_files_in_the_users_style(tmp_path, monkey
     compare("StochasticBandit-v0", "exp3", env_kwargs={"horizon": 20}, runs=3).save(tmp_path)
 
     def files(jobs):
+        shutil.rmtree(tmp_path / "exports", ignore_errors=True)
         write_report(tmp_path, jobs=jobs)
         return {path.name: path.read_bytes() for path in tmp_path.rglob("*.*")}
 

@@ -66,7 +66,8 @@ class Exhibits(contextlib.ExitStack):
 
     def figure(self, name: str, plot: Callable[..., Figure], *data: Any) -> str:
         """Note a figure to draw, and return the name under which `finish` will give it."""
-        draw = functools.partial(_draw, self._font, plot, *data)
+        pdf = self._folder and self._folder / f"{name}.pdf"
+        draw = functools.partial(_draw, pdf, self._font, plot, *data)
         future = self._pool.submit(draw) if self._pool else Future()
         self._figures[name] = draw, future
         self.callback(future.cancel)
@@ -80,18 +81,12 @@ class Exhibits(contextlib.ExitStack):
         self._tables[f"{name}.csv"] = to_csv, table
 
     def finish(self) -> dict[str, str]:
-        """Draw what no worker has begun, write the files, and return each image's address."""
+        """Draw what no worker has begun, write the tables, and return each image's address."""
         drawn = {name: draw() for name, (draw, future) in self._figures.items() if future.cancel()}
         if self._folder:
             for name, (to_text, table) in self._tables.items():
                 write_bytes(self._folder / name, to_text(table).encode())
-        images = {}
-        for name, (_, future) in self._figures.items():
-            svg, pdf = drawn.get(name) or future.result()
-            if self._folder:
-                write_bytes(self._folder / f"{name}.pdf", pdf)
-            images[name] = "data:image/svg+xml;base64," + base64.b64encode(svg).decode()
-        return images
+        return {name: drawn.get(name) or x.result() for name, (_, x) in self._figures.items()}
 
 
 def _start_worker(parent: int, style: Any, fonts: Any) -> None:
@@ -99,10 +94,13 @@ def _start_worker(parent: int, style: Any, fonts: Any) -> None:
     rcParams.update(style)
     fontManager.ttflist = fonts  # With any that the user has added.
     gc.freeze()  # What the imports made never dies, and need not be searched for garbage.
+    gc.set_threshold(50_000)
 
 
-def _draw(font: SmallFont | None, plot: Callable[..., Figure], *data: Any) -> tuple[bytes, bytes]:
-    """Return a figure as SVG and, given a font for it, as PDF."""
+def _draw(pdf: Path | None, font: Any, plot: Callable[..., Figure], *data: Any) -> str:
+    """Write a figure's PDF, if it has a path, and return the address of its SVG."""
     recording = Recording(plot(*data))
+    if pdf:
+        write_bytes(pdf, recording.save(font, format="pdf", metadata={"CreationDate": None}))
     svg = recording.save(format="svg", metadata={"Date": None})
-    return svg, recording.save(font, format="pdf", metadata={"CreationDate": None}) if font else b""
+    return "data:image/svg+xml;base64," + base64.b64encode(svg).decode()
