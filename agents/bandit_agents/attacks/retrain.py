@@ -22,7 +22,7 @@ from bandit_agents.arms.exp3_ix import Exp3IX
 from bandit_agents.arms.learned import CONSTANTS, MAX_WEIGHT, Learned, size_terms
 from bandit_agents.attacks.evolution import Candidate, Search, best_of_each_family, search_seeds
 from bandit_agents.attacks.victim import Victim, regrets_of
-from bandit_agents.comparison.runner import count_jobs
+from bandit_agents.comparison.processes import count_jobs
 from bandit_agents.core.agent import Agent
 from bandit_envs.arrays import Keys, Matrix, Vector
 from bandit_envs.core.game import Game

@@ -8,8 +8,8 @@ from typing import Any
 from bandit_agents.arms.learned_rule import LearnedRule
 from bandit_agents.arms.network import LearnedNetwork
 from bandit_agents.attacks.trainer import NETWORK, RULE, RUNS_A_STEP, Trainer
+from bandit_agents.comparison.processes import count_jobs, using_cores
 from bandit_agents.comparison.progress import progress_bar
-from bandit_agents.comparison.runner import count_jobs, using_cores
 from bandit_agents.core.curriculum import mix_of, over_horizons
 from bandit_agents.core.games import make_env
 from bandit_agents.core.hints import EnvLike

@@ -14,8 +14,8 @@ from bandit_agents.attacks.evolution import Candidate, Search, best_of_each_fami
 from bandit_agents.attacks.learning import learn_adversary
 from bandit_agents.attacks.victim import Victim
 from bandit_agents.comparison.compare import compare
+from bandit_agents.comparison.processes import count_jobs, using_cores
 from bandit_agents.comparison.progress import progress_bar
-from bandit_agents.comparison.runner import count_jobs, using_cores
 from bandit_agents.comparison.statistics import mean_and_stderr
 from bandit_agents.core.attacks import EXACT, PLANNED
 from bandit_agents.core.hints import AgentLike

@@ -57,8 +57,8 @@ def command(
     """
     import joblib
 
+    from bandit_agents.comparison.processes import count_jobs, in_processes
     from bandit_agents.comparison.progress import progress_bar
-    from bandit_agents.comparison.runner import count_jobs, in_processes
 
     if not ids:
         raise ValueError("give the id of a game to train on: see bandit-envs list")

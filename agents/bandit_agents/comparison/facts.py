@@ -1,10 +1,9 @@
 """What rankings and growth rates need to know of the games, beyond their runs."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable
 from typing import Any
 
 import numpy as np
-import pandas as pd
 
 from bandit_agents.comparison.match import Match
 from bandit_agents.core.family import family_of
@@ -42,17 +41,3 @@ def _differ(one: Any, other: Any) -> bool:
         return False
     one, other = np.atleast_1d(one, other)
     return not np.array_equal(one[: len(other)], other[: len(one)], equal_nan=True)
-
-
-def growth_notes(
-    growth: pd.DataFrame, means: "pd.Series[float]", facts: Mapping[str, Any]
-) -> list[str]:
-    """Say why each exponent may not be the agent's rate. ``means`` are by game, agent and T."""
-    least = means.groupby(["env", "agent"], observed=True).min()
-    return [
-        "; ".join(
-            ["the game changes with the horizon"] * facts.get(env, {}).get("changes", False)
-            + ["regret is negative"] * bool(least[env, agent] < 0)
-        )
-        for env, agent in zip(growth["env"], growth["agent"], strict=True)
-    ]

@@ -1,8 +1,54 @@
-"""Ties a worker process to its parent. It imports little, so that a worker starts soon."""
+"""The cores that ``jobs`` allows, and worker processes. It imports little, so they start soon."""
 
+import contextlib
+import contextvars
+import itertools
 import os
 import threading
 import time
+from collections.abc import Iterator
+from typing import Any
+
+import joblib
+
+from bandit_envs.checks import whole
+from bandit_envs.threads import thread_limit
+
+_cores_allowed = contextvars.ContextVar("cores", default=0)
+
+
+def count_jobs(jobs: int | None) -> int:
+    if jobs in (None, -1):
+        return _cores_allowed.get() or joblib.cpu_count()
+    return whole("jobs", jobs, 1, 4096)
+
+
+@contextlib.contextmanager
+def using_cores(jobs: int | None) -> Iterator[None]:
+    """Hold BLAS, torch and every comparison that names no ``jobs`` to this many cores."""
+    token = _cores_allowed.set(count_jobs(jobs))
+    try:
+        with thread_limit(count_jobs(jobs)):
+            yield
+    finally:
+        _cores_allowed.reset(token)
+
+
+_generation = itertools.count()
+_workers_generation = next(_generation)
+
+
+def retire_workers() -> None:
+    """Have later work go to new processes, which import users' modules as they now are."""
+    global _workers_generation
+    _workers_generation = next(_generation)
+
+
+def in_processes(workers: int) -> Any:
+    """Return joblib's pool, with workers that end when this process does, however it ends."""
+    start = {"initializer": follow_parent, "initargs": (os.getpid(), _workers_generation)}
+    with joblib.parallel_config("loky", inner_max_num_threads=1, **start):
+        return joblib.Parallel(workers, return_as="generator", max_nbytes=None)
 
 
 def follow_parent(parent: int, generation: int = 0) -> None:

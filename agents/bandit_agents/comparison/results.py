@@ -9,15 +9,19 @@ from typing import TYPE_CHECKING, Any
 
 import pandas as pd
 
-from bandit_agents.comparison.facts import growth_notes
 from bandit_agents.comparison.pieces import Piece
 from bandit_agents.comparison.rankings import compare_pairs, rank_agents
-from bandit_agents.comparison.statistics import GAME, MATCH, by_training_seed, fit_growth, summarize
-from bandit_agents.comparison.sweeps import OWN_COLUMNS
+from bandit_agents.comparison.statistics import (
+    GAME,
+    MATCH,
+    by_training_seed,
+    fit_growth,
+    growth_notes,
+    summarize,
+)
 from bandit_agents.comparison.tables import KEY, game_table, growth_table
-from bandit_agents.comparison.tally import tabulate
+from bandit_agents.comparison.tally import OWN_COLUMNS, tabulate
 from bandit_agents.comparison.text import game_name, printable, quantity
-from bandit_agents.core.names import as_typed
 from bandit_envs.checks import one_of, unknown
 from bandit_envs.files import write_figure
 from bandit_envs.tables.settings import parse_settings
@@ -134,7 +138,7 @@ class Results:
         ``regret`` and ``stderr`` are over the tuning runs, and ``chosen`` marks the least.
         """
         rows = [
-            match | trial | {"settings": as_typed(trial["settings"])}
+            match | trial | {"settings": ",".join(f"{x}={y}" for x, y in trial["settings"].items())}
             for match in self.about.get("matches", [])
             for trial in match.get("tuning", [])
         ]

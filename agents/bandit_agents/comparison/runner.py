@@ -1,10 +1,8 @@
 """Plays pieces of matches: compiled batches on threads, and users' Python code in processes."""
 
 import contextlib
-import contextvars
 import itertools
 import math
-import os
 import pickle
 import threading
 import time
@@ -12,17 +10,15 @@ import warnings
 from collections.abc import Generator, Iterator, Sequence
 from concurrent.futures import CancelledError, Future, ThreadPoolExecutor, wait
 from concurrent.futures.process import BrokenProcessPool
-from typing import Any
 
 import joblib
 
 from bandit_agents.comparison.match import Match
 from bandit_agents.comparison.pieces import Piece, split_runs
-from bandit_agents.comparison.processes import follow_parent
+from bandit_agents.comparison.processes import count_jobs, in_processes
 from bandit_agents.comparison.replay import check_replay, check_same_game
 from bandit_agents.core.episode import exit_as_error
 from bandit_agents.core.player import Tick
-from bandit_envs.checks import whole
 from bandit_envs.threads import thread_limit
 
 # A batch's arrays should stay in the processor's cache, and its rows fill whole SIMD registers.
@@ -32,26 +28,6 @@ _SIMD_RUNS = 64
 _CELLS_A_CHECKPOINT = 60_000
 _SECONDS_WORTH_PROCESSES = 5.0
 _SECONDS_A_PROCESS_TASK = 1.0
-
-
-_cores_allowed = contextvars.ContextVar("cores", default=0)
-
-
-def count_jobs(jobs: int | None) -> int:
-    if jobs in (None, -1):
-        return _cores_allowed.get() or joblib.cpu_count()
-    return whole("jobs", jobs, 1, 4096)
-
-
-@contextlib.contextmanager
-def using_cores(jobs: int | None) -> Iterator[None]:
-    """Hold BLAS, torch and every comparison that names no ``jobs`` to this many cores."""
-    token = _cores_allowed.set(count_jobs(jobs))
-    try:
-        with thread_limit(count_jobs(jobs)):
-            yield
-    finally:
-        _cores_allowed.reset(token)
 
 
 def check_match(match: Match) -> None:
@@ -144,20 +120,3 @@ def _in_python(match: Match, runs: range, workers: int, tick: Tick) -> Piece:
 
 def _play_each(match: Match, batches: list[range]) -> Piece:
     return Piece.join([match.play(batch) for batch in batches])
-
-
-_generation = itertools.count()
-_workers_generation = next(_generation)
-
-
-def retire_workers() -> None:
-    """Have later work go to new processes, which import users' modules as they now are."""
-    global _workers_generation
-    _workers_generation = next(_generation)
-
-
-def in_processes(workers: int) -> Any:
-    """Return joblib's pool, with workers that end when this process does, however it ends."""
-    start = {"initializer": follow_parent, "initargs": (os.getpid(), _workers_generation)}
-    with joblib.parallel_config("loky", inner_max_num_threads=1, **start):
-        return joblib.Parallel(workers, return_as="generator", max_nbytes=None)

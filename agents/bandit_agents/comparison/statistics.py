@@ -2,7 +2,7 @@
 
 import functools
 import itertools
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -228,3 +228,17 @@ def growth_exponent(horizons: np.ndarray, values: np.ndarray) -> tuple[float, fl
         resampled = rng.multivariate_normal(means, spread, _RESAMPLES, check_valid="ignore")
     low, high = np.quantile(slope(resampled), [(1 - CONFIDENCE) / 2, (1 + CONFIDENCE) / 2])
     return slope(means), low, high
+
+
+def growth_notes(
+    growth: pd.DataFrame, means: "pd.Series[float]", facts: Mapping[str, Any]
+) -> list[str]:
+    """Say why each exponent may not be the agent's rate. ``means`` are by game, agent and T."""
+    least = means.groupby(["env", "agent"], observed=True).min()
+    return [
+        "; ".join(
+            ["the game changes with the horizon"] * facts.get(env, {}).get("changes", False)
+            + ["regret is negative"] * bool(least[env, agent] < 0)
+        )
+        for env, agent in zip(growth["env"], growth["agent"], strict=True)
+    ]

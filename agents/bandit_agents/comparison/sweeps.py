@@ -15,6 +15,7 @@ from typing import Any
 import gymnasium as gym
 import numpy as np
 
+from bandit_agents.comparison.tally import OWN_COLUMNS
 from bandit_agents.core.names import as_typed, make_agent, split_file, split_spec
 from bandit_envs.checks import whole
 
@@ -22,11 +23,6 @@ Settings = dict[str, Any]
 Sweep = dict[str, list[Any]]
 
 MAX_MATCHES = 10_000
-_COLUMNS = """env horizon agent run runs seed round rounds loss best_loss regret stderr low high iqm
-median p95 bound actions feedback policy comparator game tuned best_pulls training_seed
-training_seeds attack"""
-OWN_COLUMNS = frozenset(_COLUMNS.split())
-"""A swept setting with one of these names has ``env.`` or ``agent.`` before it, in results."""
 
 
 def grid(values: Mapping[str, list[Any]]) -> list[Settings]:

@@ -13,6 +13,11 @@ from bandit_envs.arrays import Matrix, Stack, Vector
 
 _SCORES = ("run", "seed", "loss", "best_loss", "regret", "expected_regret")
 _UNMISTAKABLE = 1e-6
+_COLUMNS = """env horizon agent run runs seed round rounds loss best_loss regret stderr low high iqm
+median p95 bound actions feedback policy comparator game tuned best_pulls training_seed
+training_seeds attack"""
+OWN_COLUMNS = frozenset(_COLUMNS.split())
+"""A swept setting with one of these names has ``env.`` or ``agent.`` before it, in results."""
 
 
 def best_candidate(comparators: Iterable[Stack]) -> tuple[int, int] | None:

@@ -12,9 +12,9 @@ import pandas as pd
 from bandit_agents.comparison import tables
 from bandit_agents.comparison.figures import plot_growth, plot_spread
 from bandit_agents.comparison.plots import agent_styles, plot_curves
+from bandit_agents.comparison.processes import count_jobs
 from bandit_agents.comparison.rankings import rank_agents, scale_name, scaled
 from bandit_agents.comparison.results import Results
-from bandit_agents.comparison.runner import count_jobs
 from bandit_agents.comparison.statistics import CONFIDENCE, GAME, MATCH
 from bandit_agents.comparison.store.folder import EXPORTS, REPORT, is_unfinished
 from bandit_agents.comparison.text import game_name

@@ -13,8 +13,8 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from bandit_agents.comparison.facts import game_facts
+from bandit_agents.comparison.processes import count_jobs, retire_workers
 from bandit_agents.comparison.results import Results
-from bandit_agents.comparison.runner import count_jobs, retire_workers
 from bandit_agents.comparison.statistics import mean_and_stderr
 from bandit_agents.comparison.store.folder import (
     Manifest,

@@ -9,8 +9,9 @@ from pathlib import Path
 
 from bandit_agents.comparison.match import Match
 from bandit_agents.comparison.pieces import PIECE_RUNS, Piece, split_runs
+from bandit_agents.comparison.processes import count_jobs
 from bandit_agents.comparison.progress import progress_bar
-from bandit_agents.comparison.runner import count_jobs, play_pieces
+from bandit_agents.comparison.runner import play_pieces
 from bandit_agents.comparison.store.folder import pieces_of
 from bandit_agents.core.player import Tick
 from bandit_agents.study.plan.identity import own_code

@@ -5,7 +5,7 @@ import pytest
 from threadpoolctl import threadpool_info, threadpool_limits
 
 from bandit_agents import Policy, compare
-from bandit_agents.comparison.runner import count_jobs, using_cores
+from bandit_agents.comparison.processes import count_jobs, using_cores
 from bandit_envs.threads import thread_limit
 
 
