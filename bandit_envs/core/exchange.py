@@ -15,6 +15,7 @@ import bandit_envs.kernels.objects as py
 from bandit_envs.arrays import Indices, Vector
 from bandit_envs.kernels import Kernel, Program, inline, kernel
 from bandit_envs.kernels.programs import play_steps
+from bandit_envs.kernels.steps import writable
 
 Transition = tuple[np.ndarray, float, bool, bool, dict[str, Any]]
 
@@ -133,9 +134,12 @@ def _step(stepping: object, action: object) -> object:
     if is_last or not _take(py.item(stepping, _TAKING), action):
         return py.new_bool(0)
     run = play_steps(_data(py.item(stepping, _CODE), np.int64), t)
-    if run >= 0:
-        return py.call(py.item(stepping, _REFUSE), py.new_int(run))
-    return _give(py.item(stepping, _GIVING))
+    if run < 0:
+        return _give(py.item(stepping, _GIVING))
+    at_fault = py.new_int(run)
+    raised = py.call(py.item(stepping, _REFUSE), at_fault)
+    py.release(at_fault)
+    return raised
 
 
 def taker(given: np.ndarray) -> Any:
@@ -173,7 +177,7 @@ def _one_run(column: np.ndarray) -> np.ndarray:
     if not (len(column) == 1 and column.flags.c_contiguous and column.dtype in ("f8", "i8")):
         raise TypeError("a round's arrays must be contiguous, and hold float64 or int64")
     # Kernels know a dtype by its address, and an unpickled array has a copy of it.
-    return column[0, ...].view(column.dtype.type)
+    return writable(column)[0, ...].view(column.dtype.type)
 
 
 def _output(column: np.ndarray) -> tuple[Any, ...]:

@@ -41,7 +41,7 @@ class Round(HoldsPrograms, ABC):
         self.is_declared = np.zeros(1, dtype=np.int64)
 
     def restart(self, seeds: Keys) -> None:
-        """Put every array back as it began, for as many new runs."""
+        """Put every array back as it began. A subclass renews here what it draws from the seeds."""
         self.seeds = seeds
         for held, first in self._first_values:
             held[...] = first
@@ -122,7 +122,7 @@ class Round(HoldsPrograms, ABC):
         return self.observed.copy()
 
     def entries(self) -> Columns:
-        """Return views of the arrays that ``info`` shows."""
+        """Return what ``info`` shows, as views of float64 or int64 arrays that steps write."""
         return {}
 
     def info(self) -> Columns:

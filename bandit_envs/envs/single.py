@@ -105,7 +105,7 @@ class BanditEnv(SharedSpec, PlaysGame, gym.Env[np.ndarray, Any]):
 
     @property
     def last_info(self) -> dict[str, Any]:
-        """The latest round's ``info``, for an agent's ``predict``, which is not given it."""
+        """Just after a step, its ``info`` without a score: ``predict`` is not given that."""
         return self.batch.round.transition()[-1]
 
     def declare(self, policy: Any) -> None:

@@ -25,7 +25,7 @@ Function = TypeVar("Function", bound=Callable[..., Any])
 _OPTIONS = {"error_model": "numpy", "_nrt": False}
 # What Numba says of code that would allocate.
 _ALLOCATING = "NRT", "Only accept returning of array passed"
-_SCALARS = {int: numba.int64, float: numba.float64, bool: numba.boolean, object: OBJECT}
+_SCALARS = {int: numba.int64, float: numba.float64, bool: numba.boolean}
 
 compiling = threading.RLock()
 """Held while code is compiled and stored: a second copy would be freed, with its address."""
@@ -100,7 +100,10 @@ class Kernel:
         """Numba's type of each argument, by name."""
         hints = typing.get_type_hints(self.function, include_extras=True)
         try:
-            return {x: numba_type(hints[x]) for x in inspect.signature(self.function).parameters}
+            return {
+                name: OBJECT if hints[name] is object and is_ours(self) else numba_type(hints[name])
+                for name in inspect.signature(self.function).parameters
+            }
         except (KeyError, AttributeError, TypeError):
             raise TypeError(
                 f"annotate each argument of the kernel {self.name} as int, float, bool "

@@ -128,7 +128,11 @@ def _words_of(kind: Any) -> tuple[str, Callable[[Any], Sequence[Any]]]:
         def array(value: Any) -> Sequence[int]:
             if (value.ndim, value.dtype) != form or not (is_strided or value.flags.c_contiguous):
                 raise TypeError
-            return _address(value), *value.shape, *(value.strides if is_strided else ())
+            return (
+                _address(value if is_strided else writable(value)),
+                *value.shape,
+                *(value.strides if is_strided else ()),
+            )
 
         return "q" * (1 + kind.ndim * (1 + is_strided)), array
     if isinstance(kind, types.BaseTuple):
@@ -147,6 +151,16 @@ def _whole(value: Any) -> int:
     if int(value) != value:
         raise ValueError
     return int(value)
+
+
+def writable(array: np.ndarray) -> np.ndarray:
+    """Refuse an array that is mapped read-only from a file: writing to it would end the process."""
+    if isinstance(array, np.memmap) and not array.flags.writeable:
+        raise RuntimeError(
+            "this environment or agent was loaded with read-only arrays, and cannot play. Give "
+            "joblib's Parallel or load mmap_mode=None"
+        )
+    return array
 
 
 def _address(array: Any) -> int:

@@ -6,6 +6,7 @@ import sys
 import tracemalloc
 
 import gymnasium as gym
+import joblib
 import numpy as np
 import pytest
 
@@ -130,3 +131,12 @@ def test_steps_and_refusals_keep_no_memory_and_no_reference():
         assert tracemalloc.get_traced_memory()[0] - memory < 50_000
     finally:
         tracemalloc.stop()
+
+
+@pytest.mark.parametrize("make", [gym.make, gym.make_vec])
+def test_an_environment_mapped_read_only_is_refused(make, tmp_path):
+    env = make("StochasticBandit-v0")
+    env.reset(seed=0)
+    joblib.dump(env, tmp_path / "env")
+    with pytest.raises(RuntimeError, match="read-only"):
+        joblib.load(tmp_path / "env", mmap_mode="r").step(env.action_space.sample())

@@ -53,7 +53,8 @@ def check_against_play(batch: "ConvexBatch") -> None:
             raise CertificateError(
                 f"the point {played[totals.argmin()]} was played, and its total cost "
                 f"{totals.min():.9g} is below the {best[run]:.9g} of the best point found. The "
-                "cost is not convex, it is rounded, or its gradient or domain is wrong"
+                "cost is not convex, it is rounded, its gradient or domain is wrong, or it is "
+                "batched and a row's answer depends on the other rows"
             )
 
 

@@ -96,7 +96,8 @@ class Bracket:
         if self.lower - self.upper > TOLERANCE * self.variation + self.rounding:
             raise CertificateError(
                 f"a tangent plane passes {self.lower - self.upper:.3g} above the total cost: the "
-                "cost is not convex, its gradient is wrong, or it differs from call to call"
+                "cost is not convex, its gradient is wrong, it differs from call to call, or "
+                "it is batched and a row's answer depends on the other rows"
             )
         if not (self.gap <= TOLERANCE and np.isfinite(self.upper)):
             raise UnprovedError(

@@ -4,7 +4,7 @@ import string
 from pathlib import Path
 
 from fontTools import subset
-from matplotlib import get_data_path
+from matplotlib import get_data_path, rcParams
 from matplotlib.font_manager import FontProperties, findfont
 
 _COMMON = frozenset(string.printable + "\N{MINUS SIGN}\N{HORIZONTAL ELLIPSIS}") - {"$"}
@@ -26,6 +26,7 @@ class SmallFont:
 
     def __call__(self, text: str, font: FontProperties) -> FontProperties:
         """Return the font to set a text in: the small one, if that will look the same."""
-        if set(text) <= _COMMON and str(findfont(font)) == self._whole:
+        is_embedded = not rcParams["pdf.use14corefonts"]
+        if is_embedded and set(text) <= _COMMON and str(findfont(font)) == self._whole:
             (font := font.copy()).set_file(self._small)
         return font

@@ -78,8 +78,12 @@ def _fit_to_width(axes: Axes, figure: Figure) -> None:
 
 
 def _widest(texts: Iterable[Text]) -> float:
-    lines = [(line, x.get_fontproperties()) for x in texts for line in x.get_text().split("\n")]
-    return max((_size(line, font, False)[0] for line, font in lines), default=0)
+    lines = [(line, text) for text in texts for line in text.get_text().split("\n")]
+    widths = (
+        _size(line, text.get_fontproperties(), text.get_parse_math() and line.startswith("$"))[0]
+        for line, text in lines
+    )
+    return max(widths, default=0)
 
 
 def _size(s: str, prop: FontProperties, ismath: Any) -> Any:
