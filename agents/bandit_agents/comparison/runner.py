@@ -22,7 +22,7 @@ from bandit_agents.core.player import Tick
 from bandit_envs.threads import thread_limit
 
 # A batch's arrays should stay in the processor's cache, and its rows fill whole SIMD registers.
-_BATCH_CELLS = 768
+_BATCH_CELLS = 1280
 _SIMD_RUNS = 64
 # Short games take larger batches, or Python's work at each checkpoint would outweigh the rounds.
 _CELLS_A_CHECKPOINT = 60_000

@@ -180,6 +180,8 @@ def test_the_small_font_takes_only_the_texts_that_it_can_set(tmp_path):
     assert small("exp3, \N{MINUS SIGN}1", plain).get_file() and not plain.get_file()
     assert not small("\N{GREEK SMALL LETTER ETA}", plain).get_file()
     assert not small("exp3", FontProperties(weight="bold")).get_file()
+    with matplotlib.rc_context({"pdf.use14corefonts": True}):
+        assert not small("exp3", plain).get_file()
 
 
 @pytest.mark.skipif(os.name != "posix", reason="Windows cannot tell")
