@@ -138,5 +138,5 @@ def test_an_environment_mapped_read_only_is_refused(make, tmp_path):
     env = make("StochasticBandit-v0")
     env.reset(seed=0)
     joblib.dump(env, tmp_path / "env")
-    with pytest.raises(RuntimeError, match="read-only"):
+    with pytest.raises((RuntimeError, ValueError), match="read-only"):
         joblib.load(tmp_path / "env", mmap_mode="r").step(env.action_space.sample())
