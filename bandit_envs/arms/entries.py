@@ -1,7 +1,7 @@
 """Each run's entry of an ``[arm, run]`` array.
 
-AVX2 has no quick way to look those up, so with two
-arms a kernel reads both and keeps one, which lets its loop over runs stay in SIMD.
+AVX2 has no quick way to look those up, so with two arms a kernel reads both and keeps one, which
+lets its loop over runs stay in SIMD.
 """
 
 from typing import Any

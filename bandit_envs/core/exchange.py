@@ -1,6 +1,6 @@
 """Carries one run's action into its round, and the outcome out, as Gymnasium's own objects.
 
-In Python that would take ten times as long as playing the round. Each kernel takes a tuple that a
+In Python that would take many times as long as playing the round. Each kernel takes a tuple that a
 function here has made, and nothing else may be given for it.
 """
 

@@ -72,13 +72,13 @@ class BanditEnv(SharedSpec, PlaysGame, gym.Env[np.ndarray, Any]):
             seed_np_random(self, seeds)
         game = self.resetting[0].game if self.resetting else self.game
         self._cut_short = batch if batch and 0 < batch.t < self._horizon else None
-        self._painter = game.painter() if self.render_mode else None
         if batch and self._has_ended and batch.game is game and game.compiled:
             batch.restart(seeds)
         else:
             batch = self._batch = game.start(seeds)
         self._has_ended, self._declared, self._usual = False, None, declined
         self.playing_through = list(self.resetting)
+        self._painter = game.painter() if self.render_mode else None
         return batch.round.observations()[0], {}
 
     def step(self, action: Any) -> Transition:
