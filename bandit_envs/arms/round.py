@@ -57,6 +57,7 @@ class ArmsRound(Round):
         self._sends_arm, self._is_full = game.actions == "arm", game.feedback == "full"
         self._audit = new_audit(game.arms, game.horizon, self.runs) if self._sends_arm else {}
         self.uses_all_losses, self.arrived = False, new_arrivals(game.delay, self.runs)
+        self.reads_info = not self._sends_arm or game.feedback != "bandit"
 
     def restart(self, seeds: Keys) -> None:
         super().restart(seeds)
@@ -143,8 +144,7 @@ class ArmsRound(Round):
         entries = {"arm": self.arm} | {name: x.T for name, x in self.arrived.items()}
         return entries | {"losses": self.losses.T} if self._is_full else entries
 
-    def read(self, observations: Any, info: Mapping[str, Any]) -> None:
-        Round.read(self, observations, info)
+    def read_info(self, info: Mapping[str, Any]) -> None:
         if not self._sends_arm:
             arm = info.get("arm", -1)
             least, greatest = (arm, arm) if type(arm) is int else (np.min(arm), np.max(arm))

@@ -133,8 +133,7 @@ class ConvexRound(Round):
             return {"point": self._played, "losses": self.values.T}
         return {"point": self._played} | ({} if self._is_bandit else {"gradient": self.gradient.T})
 
-    def read(self, observations: Any, info: Mapping[str, Any]) -> None:
-        super().read(observations, info)
+    def read_info(self, info: Mapping[str, Any]) -> None:
         if self.game.feedback == "two-point":
             self.read_entry(info, "losses", self.values)
             return

@@ -28,6 +28,7 @@ class Round(HoldsPrograms, ABC):
         policy: p_t, or the centre of the points played. NaN where it is not known.
         loss: What each run observed in the latest round.
         spare: A number a run, for any step to work in.
+        reads_info: Whether an agent needs more of a step than its observation.
     """
 
     chosen = "an action"
@@ -36,9 +37,12 @@ class Round(HoldsPrograms, ABC):
     def __init__(self, game: Description, seeds: Keys) -> None:
         self.game, self.seeds, self.runs = game, seeds, len(seeds)
         self.policy = aligned(game.width, self.runs, fill=np.nan)
-        self.loss = aligned(self.runs, fill=nearest_zero(game.observed_range))
+        low, high = game.observed_range
+        slack = ROUNDING * max(abs(low), abs(high))  # A loss may have been through float32.
+        self._accepted_range = low - slack, high + slack
+        self.loss = aligned(self.runs, fill=nearest_zero((low, high)))
         self.spare = aligned(self.runs)
-        self.is_declared = np.zeros(1, dtype=np.int64)
+        self.is_declared, self.reads_info = np.zeros(1, dtype=np.int64), True
 
     def restart(self, seeds: Keys) -> None:
         """Put every array back as it began. A subclass renews here what it draws from the seeds."""
@@ -145,6 +149,11 @@ class Round(HoldsPrograms, ABC):
         if not (low <= least and greatest <= high):
             fault = greatest if low <= least else least
             raise ValueError(f"the loss {fault} is outside the range {self.game.observed_range}")
+        if self.reads_info:
+            self.read_info(info)
+
+    def read_info(self, info: Mapping[str, Any]) -> None:
+        """Take what only ``info`` tells of the round."""
 
     def read_context(self, observations: Any) -> None:
         """Take what an observation, the first included, tells of the round to come."""
@@ -162,12 +171,6 @@ class Round(HoldsPrograms, ABC):
         if shown.size != into.size or not np.isfinite(shown).all():
             raise ValueError(f'the agent needs info["{name}"]: pass on the step\'s info')
         into[...] = np.moveaxis(shown.reshape(self.runs, *into.shape[:-1]), 0, -1)
-
-    @functools.cached_property
-    def _accepted_range(self) -> tuple[float, float]:
-        low, high = self.game.observed_range
-        slack = ROUNDING * max(abs(low), abs(high))  # It may have been through float32.
-        return low - slack, high + slack
 
 
 class Feedback(HoldsPrograms):

@@ -10,6 +10,7 @@ import numpy as np
 from numba.core import cgutils
 from numba.extending import intrinsic
 
+import bandit_envs.kernels.objects as py
 from bandit_envs.arrays import Indices, Matrix
 from bandit_envs.kernels.compiling import inline, kernel
 from bandit_envs.kernels.steps import ENTRY_ARGUMENTS, Step, bind
@@ -66,18 +67,24 @@ def _play_rounds(code: Indices, first: int, end: int) -> int:
     return -1
 
 
+@kernel
+def _play_round(code: object, t: int) -> int:
+    """It keeps the GIL, which takes longer to release than one run's round takes to play."""
+    return play_steps(py.pointer(py.pointer(py.address(code), np.int64)[py.DATA], np.int64), t)
+
+
 class _Compiled:
-    """Consecutive compiled steps, which one call plays without the GIL."""
+    """Consecutive compiled steps. One call plays them, for many rounds without the GIL."""
 
     def __init__(self, steps: Iterable[Step]) -> None:
         self._steps = list(steps)
         words = bytes(8 * _FIRST_STEP), *(step.code for step in self._steps), bytes(8)
         self.code = np.frombuffer(bytearray().join(words), np.int64)
-        self._loop = _play_rounds.entry
+        self._once, self._loop = _play_round.entry, _play_rounds.entry
 
     def play(self, t: int, end: int | None = None) -> None:
         try:
-            run = self._loop(self.code, t, t + 1 if end is None else end)
+            run = self._once(self.code, t) if end is None else self._loop(self.code, t, end)
         except Exception as error:
             error.add_note(f"in the kernel {self._last().kernel.name}, round {self.code[_ROUND]}")
             raise

@@ -42,12 +42,12 @@ class Player(HoldsPrograms, ABC):
         """Return the steps that learn from the losses in ``round``."""
 
     @functools.cached_property
-    def _choosing(self) -> Program:
-        return Program(self.choosing())
+    def _play_choosing(self) -> Callable[[int], None]:
+        return Program(self.choosing()).play
 
     @functools.cached_property
-    def _learning(self) -> Program:
-        return Program(self.learning())
+    def _play_learning(self) -> Callable[[int], None]:
+        return Program(self.learning()).play
 
     @functools.cached_property
     def _rounds(self) -> dict[bool, Program]:
@@ -57,7 +57,7 @@ class Player(HoldsPrograms, ABC):
     def choose(self) -> None:
         """Choose for round t, unless that is done."""
         if not self.has_chosen:
-            self._choosing.play(self.t)
+            self._play_choosing(self.t)
             self.has_chosen = True
 
     def actions(self) -> np.ndarray:
@@ -77,7 +77,7 @@ class Player(HoldsPrograms, ABC):
         if not self.has_chosen:
             self.choose()
         self.round.read(observations, info)
-        self._learning.play(self.t)
+        self._play_learning(self.t)
         self.t, self.has_chosen = self.t + 1, False
 
     def play(self, batch: Batch, until: int, tick: Tick | None = None) -> None:
