@@ -104,7 +104,7 @@ class BanditFeedback(Feedback):
 
 
 class FullFeedback(BanditFeedback):
-    """A record for every arm of every run, each seen for certain."""
+    """A record for every arm of every run, in the order of ``[arm, run]``, and seen for certain."""
 
     def __init__(self, round: Any, scaled: bool) -> None:
         super().__init__(round, scaled, round.game.arms)

@@ -6,10 +6,20 @@ from typing import Any
 
 from bandit_agents.arms.agent import ArmsAgent
 from bandit_agents.arms.rule import Rule
-from bandit_agents.arms.weights import exponential_policy, importance_weighted_update
+from bandit_agents.arms.weights import exponential_policy
 from bandit_envs.arms.description import ArmsDescription
+from bandit_envs.arms.feedback import Seen
+from bandit_envs.arrays import Matrix
 from bandit_envs.checks import flag, positive
-from bandit_envs.kernels import zeros
+from bandit_envs.kernels import kernel, zeros
+
+
+@kernel
+def add_losses(estimates: Matrix, seen: Seen) -> None:
+    """Full feedback has a record for each arm and run, in that order, so this runs in SIMD."""
+    totals = estimates.flat
+    for i in range(len(seen.loss)):
+        totals[i] += seen.loss[i]
 
 
 @dataclass(eq=False)
@@ -44,7 +54,6 @@ class Hedge(ArmsAgent):
 
     def rule(self, game: ArmsDescription) -> Rule:
         eta = self.eta or math.sqrt(math.log(game.arms) * (4 if self.anytime else 8 / game.horizon))
-        # Every loss is seen with probability 1, so the estimates are the true totals.
         values: dict[str, Any] = {"eta": eta, "gamma": 0, "anytime": self.anytime}
         values["estimates"] = zeros(game.arms)
-        return Rule(exponential_policy, importance_weighted_update, **values)
+        return Rule(exponential_policy, add_losses, **values)
