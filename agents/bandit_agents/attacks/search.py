@@ -202,7 +202,7 @@ def _cut_to_time(victim: Victim, is_policy_read: bool, work: float, minutes: flo
     for reads_policy in [False, True] if is_policy_read else [False]:
         a_run = math.inf
         for _ in range(_TIMINGS):  # One pause, such as the garbage collector's, must not starve it.
-            a_run = min(a_run, victim.seconds_a_run(reads_policy) / 60)
+            a_run = min(a_run, victim.seconds_a_run(reads_policy, runs) / 60)
             if a_run * runs <= minutes:
                 break
         if a_run * _FEWEST_SEARCHED_RUNS > max(minutes, _MOST_MINUTES):

@@ -19,7 +19,7 @@ from bandit_envs.core.game import Game
 from bandit_envs.saved.adversary import Adversary
 from bandit_envs.saved.population import Settings
 
-_ROUNDS_TO_START, _TIMED_ROUNDS = 20, 100
+_ROUNDS_TO_START, _TIMED_ROUNDS, _SMALL_BATCH = 20, 100, 8
 _PROBE = np.zeros(1, dtype=np.uint64)
 
 
@@ -90,14 +90,18 @@ class Victim:
         """Return what a search is charged for one run."""
         return self.run_size * self.cuts[reads_policy]
 
-    def seconds_a_run(self, reads_policy: bool) -> float:
-        """Estimate a run's processor time, from the first rounds of a batch."""
+    def seconds_a_run(self, reads_policy: bool, budget: float) -> float:
+        """Estimate a run's processor time, from the first rounds of a batch.
+
+        A ``budget`` of few runs is played in small batches, where each run costs more.
+        """
         families = self.options.adversary_families.values()
         family = next(x for x in families if x.reads_policy == reads_policy)
         settings = family.decode(Scale(self.horizon, self.width), *family.starts[0])
         game = self.game_against(Adversary(family.kind, self.arguments, settings))
-        rounds = min(self.horizon, _TIMED_ROUNDS)
-        many = max(8, 512 // self.width) if plays_batches(self.agent) else 16
+        most = max(_SMALL_BATCH, 512 // self.width) if plays_batches(self.agent) else 16
+        many = int(min(most, max(_SMALL_BATCH, budget)))
+        rounds = min(self.horizon, _TIMED_ROUNDS * most // many)
         for runs in 1, many:  # The first may compile.
             began = time.process_time()
             player, batch = start_batch(self.agent, game, np.arange(runs, dtype=np.uint64))

@@ -92,7 +92,7 @@ def test_the_verdict_does_not_depend_on_how_the_agent_is_plugged_in():
 
 
 def test_a_starved_attack_says_so(cli, monkeypatch, caplog):
-    monkeypatch.setattr(Victim, "seconds_a_run", lambda self, reads_policy: 0.06 * reads_policy)
+    monkeypatch.setattr(Victim, "seconds_a_run", lambda self, reads_policy, _: 0.06 * reads_policy)
     result = attack("exp3", horizon=20, effort=0.02, minutes=3)
     assert result.starved and (result.search_runs, result.wanted_runs) == (2000, 8000)
     assert [x.levelname for x in caplog.records if "starved" in x.message] == ["WARNING"]
@@ -130,8 +130,24 @@ def test_a_damaged_plan_is_refused(change, message):
 
 def test_one_slow_timing_does_not_starve_an_attack(monkeypatch):
     timings = [1e-6, 1e-6, 100.0]
-    monkeypatch.setattr(Victim, "seconds_a_run", lambda self, reads_policy: timings.pop())
+    monkeypatch.setattr(Victim, "seconds_a_run", lambda *_: timings.pop())
     assert not attack("exp3", horizon=20, effort=0.002, families="threshold").starved
+
+
+def test_a_long_game_is_timed_in_the_small_batches_that_it_would_be_played_in(monkeypatch):
+    sizes, clock = [], [0.0]
+
+    class ASecondACall(BatchAgent):
+        def choose(self, obs):
+            sizes.append(len(obs))
+            clock[0] += 1
+            return np.full((len(obs), 2), 0.5)
+
+    monkeypatch.setattr("time.process_time", lambda: clock[0])
+    victim = Victim(ASecondACall(), {"horizon": 10**6})
+    assert victim.seconds_a_run(False, budget=10**5) == pytest.approx(10**6 / 256)
+    assert victim.seconds_a_run(False, budget=1) == pytest.approx(10**6 / 8)
+    assert sizes[-1] == 8
 
 
 def test_the_search_holds_blas_to_its_jobs():

@@ -49,7 +49,7 @@ def test_a_failed_attack_leaves_the_rest_and_is_tried_again(tmp_path, monkeypatc
 
 
 def test_a_starved_attack_is_marked_wherever_it_is_shown(tmp_path, monkeypatch):
-    monkeypatch.setattr(Victim, "seconds_a_run", lambda self, _: 1.0 * (self.label == "greedy"))
+    monkeypatch.setattr(Victim, "seconds_a_run", lambda self, *_: 1.0 * (self.label == "greedy"))
     results = run_study(STUDY, tmp_path)
     assert results.leaderboard()["attack"].notna().tolist() == [False, True]
     assert "greedy (starved attack)" in repr(Results.load(tmp_path))
