@@ -3,8 +3,6 @@
 import functools
 from dataclasses import dataclass
 
-import numpy as np
-
 from bandit_envs.arrays import Keys
 from bandit_envs.checks import MAX_LOSS, real, whole
 from bandit_envs.convex.batch import ConvexBatch
@@ -16,6 +14,7 @@ from bandit_envs.convex.painter import ConvexPainter
 from bandit_envs.core.game import Game
 from bandit_envs.core.round import nearest_zero
 from bandit_envs.draws import NORMAL_LIMIT
+from bandit_envs.streams import as_seeds
 
 MAX_HISTORY_CELLS = 10**8
 
@@ -67,7 +66,7 @@ class ConvexGame(Game):
         sequence = self.sequence
         if sequence.summed or self.varies or not sequence.compiled:
             return sequence.summed
-        terms = sequence.schedule.start(np.zeros(1, dtype=np.uint64))["terms"]
+        terms = sequence.schedule.start(as_seeds([0]))["terms"]
         return sequence.best_of_mean(terms) is not None
 
     @property

@@ -14,6 +14,7 @@ import numpy as np
 import bandit_envs.kernels.objects as py
 from bandit_envs.arrays import Indices, Vector
 from bandit_envs.kernels import Kernel, Program, inline, kernel
+from bandit_envs.kernels.fields import data, extent, field, size
 from bandit_envs.kernels.programs import play_steps
 from bandit_envs.kernels.steps import writable
 
@@ -28,39 +29,15 @@ _ROWS_A_BLOCK, _CELLS_A_BLOCK = 256, 4096
 
 
 @inline
-def _field(thing: Any, name: int) -> int:
-    word = py.pointer(py.address(thing), np.int64)[name]
-    return word & 0xFFFFFFFF if name in (py.NDIM, py.FLAGS) else word
-
-
-@inline
-def _extent(array: Any, axis: int) -> int:
-    return py.pointer(_field(array, py.SHAPE), np.int64)[axis]
-
-
-@inline
-def _size(array: Any) -> int:
-    size = 1
-    for axis in range(_field(array, py.NDIM)):
-        size *= _extent(array, axis)
-    return size
-
-
-@inline
-def _data(array: Any, dtype: Any) -> Any:
-    return py.pointer(_field(array, py.DATA), dtype)
-
-
-@inline
 def _copy(source: Any, source_dtype: Any, target: Any, target_dtype: Any) -> None:
-    numbers, copies = _data(source, source_dtype), _data(target, target_dtype)
-    for i in range(_size(target)):
+    numbers, copies = data(source, source_dtype), data(target, target_dtype)
+    for i in range(size(target)):
         copies[i] = numbers[i]
 
 
 @inline
 def _is(thing: Any, name: int, taking: Any, kind: int) -> bool:
-    return _field(thing, name) == py.address(py.item(taking, kind))
+    return field(thing, name) == py.address(py.item(taking, kind))
 
 
 @inline
@@ -69,14 +46,14 @@ def _take(taking: Any, action: Any) -> bool:
     if not _is(given, py.DTYPE, taking, _FLOAT64):
         if not (_is(action, py.TYPE, taking, _INT) or _is(action, py.TYPE, taking, _INT64)):
             return False
-        arm = _data(given, np.int64)[0] = py.clipped_int(action, 0)
+        arm = data(given, np.int64)[0] = py.clipped_int(action, 0)
         return -(2**62) < arm < 2**62
-    axes = _field(given, py.NDIM)
-    if not (_is(action, py.TYPE, taking, _ARRAY) and _field(action, py.NDIM) == axes):
+    axes = field(given, py.NDIM)
+    if not (_is(action, py.TYPE, taking, _ARRAY) and field(action, py.NDIM) == axes):
         return False
-    fits = _field(action, py.FLAGS) & py.CONTIGUOUS_AND_ALIGNED == py.CONTIGUOUS_AND_ALIGNED
+    fits = field(action, py.FLAGS) & py.CONTIGUOUS_AND_ALIGNED == py.CONTIGUOUS_AND_ALIGNED
     for axis in range(axes):
-        fits &= _extent(action, axis) == _extent(given, axis)
+        fits &= extent(action, axis) == extent(given, axis)
     if fits and _is(action, py.DTYPE, taking, _FLOAT32):
         _copy(action, np.float32, given, np.float64)
     elif fits and _is(action, py.DTYPE, taking, _FLOAT64):
@@ -89,14 +66,14 @@ def _take(taking: Any, action: Any) -> bool:
 @inline
 def _copy_of(output: Any, loss: Any) -> Any:
     source = py.item(output, 0)
-    if _field(source, py.NDIM):
+    if field(source, py.NDIM):
         array = py.next_of(py.item(output, 1))
         if py.address(array):
             _copy(source, np.int64, array, np.int64)
         return array
-    if _field(source, py.DTYPE) == _field(loss, py.DTYPE):
-        return py.new_float(_data(source, np.float64)[0])
-    return py.new_int(_data(source, np.int64)[0])
+    if field(source, py.DTYPE) == field(loss, py.DTYPE):
+        return py.new_float(data(source, np.float64)[0])
+    return py.new_int(data(source, np.int64)[0])
 
 
 @inline
@@ -111,7 +88,7 @@ def _give(giving: Any) -> Any:
     observation, result = _copy_of(py.item(giving, _OBSERVATION), loss), py.new_tuple(5)
     if not (py.address(observation) and py.address(result)):
         return result if py.address(observation) else observation
-    reward = py.new_float(-_data(loss, np.float64)[0])
+    reward = py.new_float(-data(loss, np.float64)[0])
     for place, value in enumerate((observation, reward, py.new_bool(0), py.new_bool(0), info)):
         py.set_item(result, place, value)
     return result
@@ -129,11 +106,11 @@ def _give_transition(giving: object) -> object:
 
 @kernel
 def _step(stepping: object, action: object) -> object:
-    t = _data(py.item(stepping, _CLOCK), np.int64)[0]
-    is_last = t >= _data(py.item(stepping, _LAST), np.int64)[0]
+    t = data(py.item(stepping, _CLOCK), np.int64)[0]
+    is_last = t >= data(py.item(stepping, _LAST), np.int64)[0]
     if is_last or not _take(py.item(stepping, _TAKING), action):
         return py.new_bool(0)
-    run = play_steps(_data(py.item(stepping, _CODE), np.int64), t)
+    run = play_steps(data(py.item(stepping, _CODE), np.int64), t)
     if run < 0:
         return _give(py.item(stepping, _GIVING))
     at_fault = py.new_int(run)

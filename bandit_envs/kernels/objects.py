@@ -1,4 +1,4 @@
-"""Python objects in kernels, for the one place where Python's own work outweighs a round's.
+"""Python objects in kernels, for single rounds, which Python's own work would outweigh.
 
 A kernel with an argument annotated ``object`` holds the GIL, and may call these. It returns a new
 reference, or null with an exception set, as CPython's own functions do.

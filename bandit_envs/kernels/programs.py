@@ -10,9 +10,9 @@ import numpy as np
 from numba.core import cgutils
 from numba.extending import intrinsic
 
-import bandit_envs.kernels.objects as py
 from bandit_envs.arrays import Indices, Matrix
 from bandit_envs.kernels.compiling import inline, kernel
+from bandit_envs.kernels.fields import data
 from bandit_envs.kernels.steps import ENTRY_ARGUMENTS, Step, bind
 
 Steps = list[Step | Callable[[int], Any]]
@@ -70,7 +70,7 @@ def _play_rounds(code: Indices, first: int, end: int) -> int:
 @kernel
 def _play_round(code: object, t: int) -> int:
     """It keeps the GIL, which takes longer to release than one run's round takes to play."""
-    return play_steps(py.pointer(py.pointer(py.address(code), np.int64)[py.DATA], np.int64), t)
+    return play_steps(data(code, np.int64), t)
 
 
 class _Compiled:

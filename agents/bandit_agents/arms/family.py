@@ -26,6 +26,7 @@ from bandit_envs.arrays import Vector, sum_rows
 from bandit_envs.checks import whole
 from bandit_envs.core.layers import State
 from bandit_envs.kernels import zeros
+from bandit_envs.streams import as_seeds
 
 MAX_TRACKED_CELLS = 10**6
 
@@ -81,7 +82,7 @@ def _against_replayed_arms(batch: ArmsBatch, state: State, replay: Replay) -> Ve
 
 def _against_means(kind: str, game: ArmsGame) -> Regret:
     """Where the gaps are constant, the two regrets against the means are one."""
-    sequence, keys = game.sequence, np.zeros(1, dtype=np.uint64)
+    sequence, keys = game.sequence, as_seeds([0])
     column, state = f"{kind.replace('-', '_')}_regret", sequence.start(keys) | {"keys": keys}
     if game.keeps_means and sequence.gaps(state) is not None:
         tracker = Layer(observe=count_pulls, pulls=zeros(sequence.arms))

@@ -10,7 +10,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 from scipy.optimize import differential_evolution
 
-from bandit_agents.attacks.victim import Victim
+from bandit_agents.attacks.victim import COMPILED_BATCH_CELLS, Victim
 from bandit_agents.core.agent import is_compiled
 from bandit_agents.core.attacks import PLANNED, AdversaryFamily, Scale
 from bandit_agents.theory.planning import Planner
@@ -24,7 +24,7 @@ _EXPLORING, _REFINING, _RACING = 0.5, 0.33, 0.17
 _REFINED, _FINALISTS = 2, 4
 _POPULATION, _GENERATIONS, _MOST_GENERATIONS = 32, 24, 80
 _LEAST_RUNS, _MOST_RUNS = 2, 256
-_COMPILED_BATCH_CELLS, _STEPPED_BATCH = 512, 4096
+_STEPPED_BATCH = 4096
 # Each pass of planning plays the plan before it, and solves on a finer grid.
 _FINENESS, _ROUNDS_A_PASS, _PLANNING, _PLANNED_HORIZON = (8, 16, 32), 500_000, 0.4, 4000
 
@@ -162,7 +162,7 @@ class Search:
     ) -> Vector:
         """Return each member's mean regret on the same seeds."""
         victim, compiled = self._victim, is_compiled(self._victim.agent)
-        size = max(32, _COMPILED_BATCH_CELLS // victim.width) if compiled else _STEPPED_BATCH
+        size = max(32, COMPILED_BATCH_CELLS // victim.width) if compiled else _STEPPED_BATCH
         # Short runs go in larger batches, since a batch takes Python time to start.
         size *= 1 + 64 // victim.horizon
         together = max(1, size // len(seeds))

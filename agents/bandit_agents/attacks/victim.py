@@ -18,9 +18,10 @@ from bandit_envs.checks import one_of
 from bandit_envs.core.game import Game
 from bandit_envs.saved.adversary import Adversary
 from bandit_envs.saved.population import Settings
+from bandit_envs.streams import as_seeds
 
 _ROUNDS_TO_START, _TIMED_ROUNDS, _SMALL_BATCH = 20, 100, 8
-_PROBE = np.zeros(1, dtype=np.uint64)
+COMPILED_BATCH_CELLS = 512
 
 
 class Victim:
@@ -51,7 +52,7 @@ class Victim:
         self.arguments = sizes | {name: self.arguments[name] for name in others}
         if family_of(game).action_modes:
             self._mode["actions"] = getattr(self.agent, "action_mode", None) or self._mode_played()
-        player, _ = start_batch(self.agent, self.game_against(self.idle), _PROBE)
+        player, _ = start_batch(self.agent, self.game_against(self.idle), as_seeds([0]))
         self.gives_policy = player.policies() is not None
         self.cuts = {False: 1, True: 1}
 
@@ -99,7 +100,8 @@ class Victim:
         family = next(x for x in families if x.reads_policy == reads_policy)
         settings = family.decode(Scale(self.horizon, self.width), *family.starts[0])
         game = self.game_against(Adversary(family.kind, self.arguments, settings))
-        most = max(_SMALL_BATCH, 512 // self.width) if plays_batches(self.agent) else 16
+        fitting = max(_SMALL_BATCH, COMPILED_BATCH_CELLS // self.width)
+        most = fitting if plays_batches(self.agent) else 16
         many = int(min(most, max(_SMALL_BATCH, budget)))
         rounds = min(self.horizon, _TIMED_ROUNDS * most // many)
         for runs in 1, many:  # The first may compile.

@@ -8,6 +8,7 @@ import numpy as np
 from bandit_agents.comparison.match import Match
 from bandit_agents.core.family import family_of
 from bandit_envs.core.game import Game
+from bandit_envs.streams import as_seeds
 
 
 def game_facts(matches: Iterable[Match]) -> dict[str, dict[str, Any]]:
@@ -28,7 +29,7 @@ def game_facts(matches: Iterable[Match]) -> dict[str, dict[str, Any]]:
 
 
 def _starting_state(game: Game) -> dict[Any, Any]:
-    batch = game.start(np.zeros(1, dtype=np.uint64))
+    batch = game.start(as_seeds([0]))
     layers = {f"layer {depth}": state for depth, (_, state) in enumerate(batch.layers)}
     return {name: part for name, part in vars(batch).items() if isinstance(part, dict)} | layers
 

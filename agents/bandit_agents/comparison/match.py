@@ -34,7 +34,7 @@ from bandit_envs.envs.game_wrapper import is_plain, rounds_allowed
 from bandit_envs.envs.interface import describe, game_of
 from bandit_envs.envs.observations import tapped
 from bandit_envs.kernels import HoldsPrograms
-from bandit_envs.streams import run_seeds
+from bandit_envs.streams import as_seeds, run_seeds
 
 _SCORES = ("loss", "best_loss", "regret", "expected_regret", "game")
 _STEPS_BETWEEN_TICKS = 500
@@ -142,7 +142,7 @@ class Match(HoldsPrograms):
         """The most runs that one batch has the memory for."""
         if not self.batched:
             return 1
-        one_run = self.game.description.new_round(np.zeros(1, dtype=np.uint64))
+        one_run = self.game.description.new_round(as_seeds([0]))
         cells = self.game.cells + self.setup.agent.start(one_run).cells()
         return max(1, _BATCH_CELLS // cells)
 

@@ -32,7 +32,7 @@ def parse_regrets(names: Iterable[str], game: Game) -> list[Regret]:
         if (f"{kind}:S" if kind == "switching" or argument else kind) not in REGRETS:
             raise ValueError(unknown("regret", name, REGRETS))
         if kind == "pseudo":
-            if np.isnan(game.apart().start(np.zeros(1, dtype=np.uint64)).comparators()).any():
+            if np.isnan(game.apart().start(as_seeds([0])).comparators()).any():
                 raise ValueError(
                     "pseudo-regret has no estimate here: the adversary draws an instance for each "
                     "run, or its best fixed action in expectation is unknown"

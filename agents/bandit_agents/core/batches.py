@@ -2,12 +2,11 @@
 
 from typing import Any
 
-import numpy as np
-
 from bandit_agents.core.copies import start_player
 from bandit_envs.arrays import Keys
 from bandit_envs.core.game import Game
 from bandit_envs.envs.single import BanditEnv
+from bandit_envs.streams import as_seeds
 
 
 def start_batch(agent: object, game: Game, seeds: Keys) -> tuple[Any, Any]:
@@ -25,4 +24,4 @@ def play_batch(agent: object, game: Game, seeds: Keys) -> Any:
 
 def sends_distributions(agent: object, game: Game) -> bool:
     """Tell whether a one-run agent sends p_t itself, which it may whatever the game asks for."""
-    return start_batch(agent, game, np.zeros(1, dtype=np.uint64))[0].sent().ndim > 1
+    return start_batch(agent, game, as_seeds([0]))[0].sent().ndim > 1

@@ -6,7 +6,6 @@ from dataclasses import dataclass
 from typing import Any
 
 import gymnasium as gym
-import numpy as np
 
 from bandit_agents.comparison.generators import check_generators
 from bandit_agents.core.agent import Agent, has_users_code, is_compiled, plays_batches
@@ -24,8 +23,7 @@ from bandit_envs.envs.single import BanditEnv
 from bandit_envs.kernels import Steps
 from bandit_envs.repeated.matrix import MatrixGame
 from bandit_envs.repeated.seats import seat_game, seat_seeds
-
-_PROBE = np.zeros(1, dtype=np.uint64)
+from bandit_envs.streams import as_seeds
 
 
 @dataclass(frozen=True, eq=False)
@@ -52,7 +50,7 @@ def seat_agent(spec: Any, matrix: MatrixGame, seat: int, horizon: int) -> Seated
             feedback, sends_policy = "bandit", sends_distributions(agent, game)
         actions = "distribution" if sends_policy else "arm"
         seated = Seated(agent, dataclasses.replace(game, actions=actions, feedback=feedback))
-        seated.start(seated.game.description.new_round(_PROBE))
+        seated.start(seated.game.description.new_round(as_seeds([0])))
         if not plays_batches(agent):
             check_generators(lambda: (BanditEnv(seated.game), copy.deepcopy(agent)))
     except Exception as error:

@@ -14,6 +14,7 @@ from bandit_agents.theory.planning import Planner
 from bandit_envs.arrays import Vector
 from bandit_envs.checks import whole
 from bandit_envs.saved.adversary import Adversary
+from bandit_envs.streams import as_seeds
 
 # The most histories that the last round may have: for kernels, for other batched agents and
 # those whose p_t is costly, and for plain Python.
@@ -146,7 +147,7 @@ def _longest(tree: HistoryTree) -> int:
     """Return the greatest horizon at which the agent can be read and the induction finished."""
     histories = _PLAIN_HISTORIES
     if plays_batches(tree.agent):
-        player = start_batch(tree.agent, tree.game, np.zeros(1, dtype=np.uint64))[0]
+        player = start_batch(tree.agent, tree.game, as_seeds([0]))[0]
         quick = isinstance(player, ArmsPlayer) and not player.rule.draw
         histories = _COMPILED_HISTORIES if quick else _BATCHED_HISTORIES
 
