@@ -1,9 +1,9 @@
 """Sequences that the user supplies: a table, or a function of the round."""
 
 from collections.abc import Callable
-from typing import Any
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from bandit_envs.arms.layers import range_check
 from bandit_envs.arms.sequences import LossSequence
@@ -12,6 +12,9 @@ from bandit_envs.checks import MAX_ARMS, MAX_HORIZON, interval, numeric, whole
 from bandit_envs.core.layers import State
 from bandit_envs.kernels import Steps, kernel
 from bandit_envs.tables import load_table
+from bandit_envs.tables.loading import TableLike
+
+Bounds = tuple[float, float]
 
 
 @kernel
@@ -40,31 +43,39 @@ class Blank(LossSequence):
         self.arms = whole("arms", arms, 2, MAX_ARMS)
 
 
+def default_range(least: float, greatest: float) -> Bounds:
+    """Return [0, 1] if losses fit there, and else their extremes, set apart if they are equal."""
+    if least >= 0 and greatest <= 1:
+        return 0.0, 1.0
+    if least == greatest:
+        return least, greatest + max(1, abs(greatest))
+    return least, greatest
+
+
 class _Recorded(LossSequence):
     """Losses as they are, or gains in [low, high] as the losses ``high - gain``."""
 
     fill_kernel = fill_from_table
 
-    def __init__(self, what: str, arms: int, bounds: tuple[float, float]) -> None:
+    def __init__(self, what: str, arms: int, bounds: Bounds) -> None:
         low, high = bounds
         self.arms = whole(f"the number of arms (columns) in {what}", arms, 2, MAX_ARMS)
-        self.loss_range = (0.0, high - low) if what == "gains" else bounds
-        self._offset, self._sign = (high, -1.0) if what == "gains" else (0.0, 1.0)
+        if what == "gains":
+            self.loss_range, self._offset, self._sign = (0.0, high - low), high, -1.0
+        else:
+            self.loss_range, self._offset, self._sign = bounds, 0.0, 1.0
 
     def averaging(self, state: State, means: Matrix) -> Steps:
         return self.filling(state, means)
 
 
 class FromTable(_Recorded):
-    """Row t of a table. Its range is [0, 1] if it fits there, else its own extremes."""
+    """Row t of a table."""
 
-    def __init__(self, source: Any, what: str, bounds: Any = None) -> None:
+    def __init__(self, source: TableLike, what: str, bounds: Bounds | None = None) -> None:
         table = load_table(source, what)
-        if bounds is None and table.least >= 0 and table.greatest <= 1:
-            bounds = (0, 1)
-        elif bounds is None:
-            constant = table.least == table.greatest
-            bounds = (table.least, table.greatest + constant * max(1, abs(table.greatest)))
+        if bounds is None:
+            bounds = default_range(table.least, table.greatest)
         low, high = interval("loss_range", bounds)
         if table.least < low or table.greatest > high:
             cell = table.locate((table.values < low) | (table.values > high))
@@ -86,7 +97,9 @@ class FromFunction(_Recorded):
 
     compiled = False
 
-    def __init__(self, function: Callable[[int], Any], what: str, bounds: Any = None) -> None:
+    def __init__(
+        self, function: Callable[[int], ArrayLike], what: str, bounds: Bounds | None = None
+    ) -> None:
         self._function, self._what = function, what
         self._bounds = interval("loss_range", (0, 1) if bounds is None else bounds)
         super().__init__(what, numeric(f"{what}(0)", function(0)).size, self._bounds)

@@ -7,7 +7,7 @@ import numpy as np
 from bandit_envs.arms.batch import ArmsBatch
 from bandit_envs.arms.trackers import add_gap
 from bandit_envs.arrays import Grid, Indices, Matrix, Stack, Vector, aligned, sum_rows
-from bandit_envs.contexts.comparators import BEST_EXPERT, BEST_MAP, KERNELS, LABEL
+from bandit_envs.contexts.comparators import BEST_EXPERT, BEST_MAP, BEST_OF_ROW, KERNELS
 from bandit_envs.contexts.round import ContextRound
 from bandit_envs.contexts.rows import Means
 from bandit_envs.core.batch import Batch
@@ -46,8 +46,8 @@ class ContextBatch(ArmsBatch):
     def __init__(self, game: "ContextGame", round: Round) -> None:
         super().__init__(game, round)
         rows, public = game.sequence, game.description
-        shapes = {BEST_MAP: (rows.rows, rows.arms), BEST_EXPERT: (1, public.experts), LABEL: (1, 1)}
-        self.totals = aligned(*shapes[public.comparator], round.runs)
+        shapes = {BEST_MAP: (rows.rows, rows.arms), BEST_EXPERT: (1, public.experts)}
+        self.totals = aligned(*shapes.get(public.comparator, (1, 1)), round.runs)
         self.gaps = aligned(round.runs)
         for step, values in self._showing():
             step.call(values | {"t": -1})
@@ -84,9 +84,10 @@ class ContextBatch(ArmsBatch):
 
     def scores(self) -> Scores:
         choices = self.totals.argmin(axis=1)
-        # The labels are no one action.
-        actions = {BEST_MAP: choices.T, BEST_EXPERT: choices[0], LABEL: choices[0] * np.nan}
-        best = sum_rows(self.totals.min(axis=1)), actions[self.game.description.comparator]
+        actions = {BEST_MAP: choices.T, BEST_EXPERT: choices[0]}
+        # An arm for each example is no one action.
+        action = actions.get(self.game.description.comparator, choices[0] * np.nan)
+        best = sum_rows(self.totals.min(axis=1)), action
         paid, expected = self.ledger["paid"], self.ledger["expected"]
         return balance(paid, expected, *best, self.t * self.game.offset)
 
@@ -97,6 +98,8 @@ class ContextBatch(ArmsBatch):
         game, (groups, width, _) = self.game, self.totals.shape
         if any(state.get("draws_instance") for _, state in self.layers):
             return Batch.comparators(self)
+        if game.description.comparator == BEST_OF_ROW and not game.description.oblivious:
+            return Batch.comparators(self)  # No one choice of arms is the best in every run.
         if game.description.oblivious and width > 1:
             choices = game.best_in_expectation(self.t)[:, None]
         elif width**groups <= MAX_CANDIDATES:

@@ -10,6 +10,7 @@ from bandit_envs.arrays import Indices, Matrix, Stack, Vector
 from bandit_envs.kernels import kernel
 
 BEST_EXPERT, BEST_MAP, LABEL = "best expert", "best arm per context", "label"
+BEST_OF_ROW = "best arm per row"
 
 
 @kernel
@@ -41,4 +42,21 @@ def add_label(offset: float, totals: Stack, labels: Indices, row: Indices, losse
         totals[0, 0, run] += losses[labels[row[run]], run] - offset
 
 
-KERNELS = {BEST_EXPERT: add_by_expert, BEST_MAP: add_by_context, LABEL: add_label}
+@kernel
+def add_least(offset: float, totals: Stack, losses: Matrix, spare: Vector) -> None:
+    arms, runs = losses.shape
+    for run in range(runs):
+        spare[run] = losses[0, run]
+    for i in range(1, arms):
+        for run in range(runs):
+            spare[run] = min(spare[run], losses[i, run])
+    for run in range(runs):
+        totals[0, 0, run] += spare[run] - offset
+
+
+KERNELS = {
+    BEST_EXPERT: add_by_expert,
+    BEST_MAP: add_by_context,
+    LABEL: add_label,
+    BEST_OF_ROW: add_least,
+}

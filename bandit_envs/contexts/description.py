@@ -20,7 +20,8 @@ class ContextDescription(ArmsDescription):
         feature_range: Bounds on every feature.
         has_constant: Whether some feature is the same number, and not 0, in every round.
         experts: The number of experts whose advice is shown.
-        comparator: What regret is to: ``"best arm per context"``, ``"best expert"`` or ``"label"``.
+        comparator: What regret is to: ``"best arm per context"``, ``"best arm per row"``,
+            ``"best expert"`` or ``"label"``.
     """
 
     family = "contexts"

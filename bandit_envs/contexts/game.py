@@ -7,7 +7,7 @@ from typing import Any
 from bandit_envs.arms.game import ArmsGame
 from bandit_envs.arrays import Indices, Keys
 from bandit_envs.contexts.batch import ContextBatch
-from bandit_envs.contexts.comparators import BEST_EXPERT, BEST_MAP, LABEL
+from bandit_envs.contexts.comparators import BEST_EXPERT
 from bandit_envs.contexts.description import ContextDescription
 from bandit_envs.contexts.painter import ContextPainter
 from bandit_envs.contexts.rows import Means, Rows
@@ -43,7 +43,7 @@ class ContextGame(ArmsGame):
         own |= {
             "contexts": contexts,
             "experts": self.advice.values.shape[1] // rows.arms if self.advice else 0,
-            "comparator": BEST_EXPERT if self.advice else BEST_MAP if has_means else LABEL,
+            "comparator": BEST_EXPERT if self.advice else rows.comparator,
         }
         return ContextDescription(**vars(super().description) | own)
 

@@ -1,17 +1,20 @@
 """``ContextualBandit-v0``."""
 
-from typing import Any
-
 import gymnasium as gym
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
 
 from bandit_envs.arms.ids import HORIZON
 from bandit_envs.arms.recorded import FromTable
-from bandit_envs.checks import MAX_HORIZON, interval, whole
-from bandit_envs.contexts.data import read_advice, read_examples, read_features
+from bandit_envs.checks import MAX_HORIZON, flag, interval, whole
+from bandit_envs.contexts import data
 from bandit_envs.contexts.game import ContextGame
-from bandit_envs.contexts.rows import InOrder, Labels, Means, Rows
+from bandit_envs.contexts.rows import InOrder, Labels, Means, MeansOfRound, Rows, Shuffled
 from bandit_envs.envs.factory import Factory
 from bandit_envs.envs.single import BanditEnv
+from bandit_envs.tables import Table, load_data, load_table, sources
+from bandit_envs.tables.loading import TableLike
+from bandit_envs.tables.pairing import RowKeys
 
 MEANS = ((0.3, 0.6, 0.6), (0.6, 0.3, 0.6), (0.6, 0.6, 0.3), (0.3, 0.6, 0.6))
 
@@ -20,51 +23,73 @@ MEANS = ((0.3, 0.6, 0.6), (0.6, 0.3, 0.6), (0.6, 0.6, 0.3), (0.3, 0.6, 0.6))
 def contextual_bandit(
     *,
     horizon: int | None = None,
-    means: Any = None,
-    labels: Any = None,
-    losses: Any = None,
-    features: Any = None,
-    experts: Any = None,
+    means: TableLike | MeansOfRound | None = None,
+    labels: TableLike | int | None = None,
+    losses: TableLike | None = None,
+    features: TableLike | None = None,
+    experts: data.ExpertsLike | None = None,
+    scale: bool = False,
+    shuffle: bool | None = None,
+    insist: bool = False,
     noise: str = "bernoulli",
     sigma: float | None = None,
-    loss_range: Any = None,
+    loss_range: tuple[float, float] | None = None,
     actions: str = "arm",
-) -> gym.Env[Any, Any]:
+) -> gym.Env[NDArray[np.float64], ArrayLike]:
     """A context comes before each round: from means, labelled data, or experts' advice."""
-    if sum(x is not None for x in (means, labels, losses)) > 1:
+    tables = {"means": means, "labels": labels, "losses": losses}
+    given = [name for name, table in tables.items() if table is not None]
+    if len(given) > 1:
         raise ValueError("give one of means, labels and losses")
-    if (labels is not None or losses is not None) and (noise, sigma) != ("bernoulli", None):
+    if not given and features is not None:
+        raise ValueError(
+            "features need labels (an array, a file, or the name of a column) or a table of losses"
+        )
+    kind = given[0] if given else "means"
+    if kind != "means" and features is None and experts is None:
+        raise ValueError(f"{kind} need features or experts, from which to tell the best arm")
+    if kind != "means" and (noise != "bernoulli" or sigma is not None):
         raise ValueError("noise and sigma are for means: labels and losses are played as they are")
-    if loss_range is not None and losses is None and noise != "gaussian":
+    if loss_range is not None and kind != "losses" and noise != "gaussian":
         raise ValueError("loss_range describes your own losses or Gaussian means, and got neither")
-    rounds = None if horizon is None else whole("horizon", horizon, 1, MAX_HORIZON)
+    if shuffle is not None and kind != "losses":
+        raise ValueError("shuffle is for losses: labels and means always come in a random order")
+    if flag("scale", scale) and features is None:
+        raise ValueError("scale standardizes the features, and there are none")
+    horizon = None if horizon is None else whole("horizon", horizon, 1, MAX_HORIZON)
+    bounds = None if loss_range is None else interval("loss_range", loss_range)
+    insist = flag("insist", insist)
+    options = {"insist": True} if insist else {}
+
     rows: Rows
-    classes = None
     if labels is not None:
-        if features is None and experts is None:
-            raise ValueError("labels need features or experts, from which to tell them")
-        examples = read_examples(features, labels)
-        rounds = _within(rounds, len(examples.arms), "labels")
-        rows, shown, classes = Labels(examples, rounds), examples.features, examples.classes
+        examples = data.load_examples({}, features, labels, experts, insist)
+        assert examples.labels is not None
+        horizon = _within(horizon, len(examples.rows), "labels")
+        rows = Labels(examples.labels, horizon)
     elif losses is not None:
-        if experts is None:
-            raise ValueError("losses need experts, the best of whom is what regret is measured to")
-        rows, shown = InOrder(FromTable(losses, "losses", loss_range)), read_features(features)
-        rounds = _within(rounds, rows.rows, "losses")
+        table = load_table(losses, "losses", **options)
+        examples = data.load_examples({kind: data.keys_of(table)}, features, None, experts, insist)
+        recorded = FromTable(data.with_rows(table, examples.rows, kind), kind, bounds)
+        horizon = _within(horizon, len(examples.rows), kind)
+        is_shuffled = shuffle is not None and flag("shuffle", shuffle)
+        rows = Shuffled(recorded, horizon) if is_shuffled else InOrder(recorded)
     else:
-        if means is None and features is not None:
-            raise ValueError("features need labels: an array, a file, or the name of a column")
-        bounds = None if loss_range is None else interval("loss_range", loss_range)
+        if sources.has_columns(means):
+            means = load_data(means, "means", **options)  # type: ignore[arg-type]
         rows = Means(MEANS if means is None else means, noise, sigma, bounds)
-        # Of a few contexts, 1, 2, 3 may well be a dose or an age.
-        shown = read_features(features, may_count_rows=False)
-        is_table = rows.moves and rows.compiled
-        rounds = _within(rounds, len(rows.means), "means") if is_table else rounds or HORIZON
-    if shown and len(shown.values) != rows.rows:
-        what = "means" if means is not None else "losses" if labels is None else "labels"
-        raise ValueError(f"features has {len(shown.values):,} rows, and {what} has {rows.rows:,}")
-    advice = None if experts is None else read_advice(experts, rows.rows, rows.arms, classes)
-    return BanditEnv(ContextGame(rows, rounds, actions, features=shown, advice=advice))
+        keys = data.keys_of(means) if isinstance(means, Table) else RowKeys(rows.rows)
+        examples = data.load_examples({kind: keys}, features, None, experts, insist)
+        if len(examples.rows) < rows.rows:
+            raise ValueError("each row of means is a context, and none can be skipped")
+        if rows.moves and rows.function is None:
+            horizon = _within(horizon, len(rows.means), kind)
+    shown, advice = examples.features, None
+    if scale and shown is not None:
+        shown = data.standardized(shown)
+    if examples.experts is not None:
+        advice = data.advice_table(examples.experts, rows.rows, rows.arms, examples.labels)
+    return BanditEnv(ContextGame(rows, horizon or HORIZON, actions, features=shown, advice=advice))
 
 
 def _within(horizon: int | None, rows: int, what: str) -> int:

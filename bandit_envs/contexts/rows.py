@@ -1,23 +1,28 @@
 """Loss sequences in which each round is about one row of a table: a context, or an example."""
 
 from collections.abc import Callable
-from typing import Any
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from bandit_envs.arms.recorded import FromTable
 from bandit_envs.arms.sequences import LossSequence
 from bandit_envs.arms.stochastic import Noisy
 from bandit_envs.arrays import Grid, Indices, Keys, Matrix, Stack, aligned
 from bandit_envs.checks import MAX_ARMS, MAX_DIM, MAX_LOSS, numeric, whole
-from bandit_envs.contexts.data import Examples, has_columns
+from bandit_envs.contexts.comparators import BEST_MAP, BEST_OF_ROW, LABEL
 from bandit_envs.core.layers import State
 from bandit_envs.kernels import Kernel, Steps, bind, kernel
 from bandit_envs.streams import stream_keys, uniform
-from bandit_envs.tables import load_data
+from bandit_envs.tables import Table, sources
+from bandit_envs.tables.classes import Classes
+from bandit_envs.tables.loading import TableLike
 
 MAX_MEANS = 10**6
 """The most contexts times arms."""
+
+MeansOfRound = Callable[[int], ArrayLike]
+Constants = dict[str, int | np.ndarray]
 
 
 class Rows(LossSequence):
@@ -25,12 +30,14 @@ class Rows(LossSequence):
 
     Attributes:
         pick_kernel: Writes ``row`` for round ``t + 1``, the one after the horizon included.
+        comparator: What regret is to, unless there are experts.
     """
 
     rows: int
     pick_kernel: Kernel
+    comparator: str
 
-    def constants(self) -> dict[str, Any]:
+    def constants(self) -> Constants:
         """Return what its kernels name beside the state. Runs share these, and never copy them."""
         return {"rows": self.rows}
 
@@ -53,7 +60,8 @@ def draw_row(rows: int, row_keys: Keys, t: int, row: Indices) -> None:
 
 @kernel
 def pick_means(table: Stack, row: Indices, t: int, means: Matrix) -> None:
-    (arms, runs), now = means.shape, table[t % len(table)]
+    arms, runs = means.shape
+    now = table[t % len(table)]
     for i in range(arms):
         for run in range(runs):
             means[i, run] = now[np.uint64(row[run]), i]
@@ -68,16 +76,25 @@ class Means(Rows, Noisy):
     """
 
     pick_kernel = draw_row
+    comparator = BEST_MAP
 
     def __init__(
-        self, means: Any, noise: str, sigma: float | None, bounds: tuple[float, float] | None
+        self,
+        means: TableLike | MeansOfRound,
+        noise: str,
+        sigma: float | None,
+        bounds: tuple[float, float] | None,
     ) -> None:
-        if has_columns(means):
-            loaded = load_data(means, "means")
-            means, self.names = loaded.values, loaded.names
-        self.function: Callable[[int], Any] | None = means if callable(means) else None
-        table = numeric("means", means(0) if callable(means) else means)
-        if table.ndim not in (2, 3 - callable(means)) or not table.size:
+        if isinstance(means, Table):
+            self.names = means.names
+            means = means.values
+        self.function = means if callable(means) else None
+        first = self.function(0) if self.function else means
+        sources.check_shape(first, "means")
+        table = numeric("means", sources.dense(first))
+        self.moves = self.function is not None or table.ndim == 3
+        is_stack = table.ndim == 3 and self.function is None
+        if not (table.ndim == 2 or is_stack) or not table.size:
             raise ValueError(
                 "means must have a row a context and a column an arm, or be such a table for "
                 f"each round; got shape {table.shape}"
@@ -92,7 +109,6 @@ class Means(Rows, Noisy):
         super().__init__(noise, sigma, self._bounds)
         self.means = np.array(self._checked(table).reshape(-1, self.rows, self.arms), order="C")
         self.compiled = self.function is None
-        self.moves = callable(means) or table.ndim == 3
         self._summed = 0, np.zeros((self.rows, self.arms))
 
     def start(self, keys: Keys) -> State:
@@ -100,7 +116,7 @@ class Means(Rows, Noisy):
         state = super().start(keys) | self._state(aligned(self.arms, len(keys)))
         return state | {"table": self.means.copy()} if self.function else state
 
-    def constants(self) -> dict[str, Any]:
+    def constants(self) -> Constants:
         return super().constants() | ({} if self.function else {"table": self.means})
 
     def filling(self, state: State, losses: Matrix) -> Steps:
@@ -108,7 +124,8 @@ class Means(Rows, Noisy):
             state["table"][0] = self._at(t)
 
         picking = bind(pick_means, state | self.constants())
-        return [*[ask] * (not self.compiled), picking, *super().filling(state, losses)]
+        steps = [picking, *super().filling(state, losses)]
+        return [ask, *steps] if self.function else steps
 
     def _at(self, t: int) -> Matrix:
         assert self.function
@@ -121,17 +138,22 @@ class Means(Rows, Noisy):
         if not self.function:
             return self.means[:rounds].sum(axis=0)
         # A curve asks at each checkpoint, so the sum goes on from the last.
-        done, total = last if (last := self._summed)[0] <= rounds else (0, 0 * last[1])
-        self._summed = summed = rounds, sum(map(self._at, range(done, rounds)), total)
-        return summed[1]
+        done, total = self._summed
+        if done > rounds:
+            done, total = 0, np.zeros_like(total)
+        for t in range(done, rounds):
+            total = total + self._at(t)
+        self._summed = rounds, total
+        return total
 
     def _checked(self, means: np.ndarray, what: str = "means") -> np.ndarray:
         low, high = self._bounds
         if not (means.min() >= low and means.max() <= high):
             place = np.argwhere(~((means >= low) & (means <= high)))[0].tolist()
+            hint = "; loss_range sets that range" if self.gaussian_sigma else ""
             raise ValueError(
-                f"means must lie in [{low:g}, {high:g}], but {what}{place} is {means[tuple(place)]}"
-                + "; loss_range sets that range" * bool(self.gaussian_sigma)
+                f"means must lie in [{low:g}, {high:g}], "
+                f"but {what}{place} is {means[tuple(place)]}{hint}"
             )
         return means
 
@@ -154,6 +176,20 @@ def deal_row(order: Matrix, t: int, row: Indices) -> None:
         row[run] = int(order[(t + 1) % len(order), run])
 
 
+class _Dealt(Rows):
+    """The rows in a new order each episode."""
+
+    pick_kernel = deal_row
+
+    def __init__(self, rows: int, horizon: int) -> None:
+        self.rows, self._horizon = rows, horizon
+
+    def start(self, keys: Keys) -> State:
+        state = super().start(keys) | {"order": np.empty((self._horizon, len(keys)))}
+        _shuffle.run(state["row_keys"], np.arange(self.rows), state["order"])
+        return state
+
+
 @kernel
 def fill_from_labels(labels: Indices, row: Indices, losses: Matrix) -> None:
     arms, runs = losses.shape
@@ -162,28 +198,48 @@ def fill_from_labels(labels: Indices, row: Indices, losses: Matrix) -> None:
             losses[i, run] = labels[np.uint64(row[run])] != i
 
 
-class Labels(Rows):
-    """The rows in a new order each episode. The loss is 1 unless the arm is the row's label."""
+class Labels(_Dealt):
+    """The loss is 1 unless the arm is the row's label."""
 
-    pick_kernel, fill_kernel = deal_row, fill_from_labels
+    fill_kernel = fill_from_labels
+    comparator = LABEL
 
-    def __init__(self, examples: Examples, horizon: int) -> None:
-        # While the examples are held, their file is not read again.
-        self._examples, self._horizon = examples, horizon
-        self.labels, self.rows = examples.arms, len(examples.arms)
-        self.names = names = tuple(map(str, examples.classes))
-        self.arms = whole("the number of different labels", len(names), 2, MAX_ARMS)
+    def __init__(self, labels: Classes, horizon: int) -> None:
+        super().__init__(len(labels.codes), horizon)
+        self.labels, self.names = labels.codes, tuple(map(str, labels.names))
+        self.arms = whole("the number of different labels", len(labels.names), 2, MAX_ARMS)
 
-    def constants(self) -> dict[str, Any]:
+    def constants(self) -> Constants:
         return {"labels": self.labels}
 
-    def start(self, keys: Keys) -> State:
-        state = super().start(keys) | {"order": np.empty((self._horizon, len(keys)))}
-        _shuffle.run(state["row_keys"], np.arange(self.rows), state["order"])
-        return state
+    def expected(self, rounds: int) -> Grid:
+        return (self.labels[:, None] != np.arange(self.arms)).astype(float)
+
+
+@kernel
+def fill_from_rows(table: Grid, row: Indices, losses: Matrix) -> None:
+    arms, runs = losses.shape
+    for i in range(arms):
+        for run in range(runs):
+            losses[i, run] = table[np.uint64(row[run]), i]
+
+
+class Shuffled(_Dealt):
+    """A user's table of losses, whose rows are examples and have no order of their own."""
+
+    fill_kernel = fill_from_rows
+    comparator = BEST_OF_ROW
+
+    def __init__(self, losses: FromTable, horizon: int) -> None:
+        super().__init__(len(losses.table), horizon)
+        self._losses = losses
+        self.arms, self.names, self.loss_range = losses.arms, losses.names, losses.loss_range
+
+    def constants(self) -> Constants:
+        return {"table": self._losses.table}
 
     def expected(self, rounds: int) -> Grid:
-        return 1.0 * (self.labels[:, None] != np.arange(self.arms))
+        return self._losses.table
 
 
 @kernel
@@ -196,6 +252,7 @@ class InOrder(Rows):
     """Row t of a user's table of losses."""
 
     pick_kernel = next_row
+    comparator = BEST_OF_ROW
 
     def __init__(self, losses: FromTable) -> None:
         self._losses, self.rows = losses, len(losses.table)
@@ -208,4 +265,5 @@ class InOrder(Rows):
         return self._losses.filling(state, losses)
 
     def expected(self, rounds: int) -> Grid:
-        return self._losses.table * (np.arange(self.rows) < rounds)[:, None]
+        is_played = np.arange(self.rows) < rounds
+        return np.where(is_played[:, None], self._losses.table, 0.0)

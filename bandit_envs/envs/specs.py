@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 from gymnasium.envs.registration import EnvSpec
 
-from bandit_envs.tables import Table, load_data, load_table
+from bandit_envs.tables import Table, load_data, load_table, sources
 
 _LISTED_CELLS = 100_000
 _TABLES_OF_ARMS = ("losses", "gains", "prices", "relatives")
@@ -36,11 +36,25 @@ def _loaded(frame: Any, argument: str) -> Table:
     return (load_table if argument in _TABLES_OF_ARMS else load_data)(frame, argument)
 
 
+def _must_stay_frames(arguments: dict[str, Any]) -> bool:
+    """Tell whether these tables of examples would give another game as lists of their cells."""
+    if all(arguments.get(name) is None for name in _TABLES_WITH_TEXT):
+        return False
+    if arguments.get("insist") or not sources.are_plain(arguments.values()):
+        return True
+    # A table of losses is listed without its column of ids or dates, which may pair its rows.
+    frames = {x: arguments[x] for x in ("losses", "means") if hasattr(arguments.get(x), "columns")}
+    return any(_loaded(frame, name).values.shape != frame.shape for name, frame in frames.items())
+
+
 def _for_spec(value: Any, argument: str) -> Any:
     if isinstance(value, os.PathLike):
         return os.fspath(value)
+    if isinstance(value, sources.Sparse):
+        return Shared(value)
     if isinstance(value, dict):
-        if sum(getattr(entry, "size", 0) for entry in value.values()) > _LISTED_CELLS:
+        is_large = sum(getattr(entry, "size", 0) for entry in value.values()) > _LISTED_CELLS
+        if is_large or _must_stay_frames(value):
             return Shared(value)
         return {name: _for_spec(entry, name) for name, entry in value.items()}
     entries = value if isinstance(value, list | tuple) else [value]
@@ -50,7 +64,12 @@ def _for_spec(value: Any, argument: str) -> Any:
         return [_for_spec(entry, argument) for entry in entries]  # The games of a mix.
     if entries is value and any(isinstance(entry, np.ndarray) for entry in entries):
         is_large = sum(getattr(entry, "size", 0) for entry in value) > _LISTED_CELLS
-        return Shared(value) if is_large else [np.asarray(entry).tolist() for entry in value]
+        if is_large:
+            return Shared(value)
+        lists = [np.asarray(entry).tolist() for entry in value]
+        # As lists, the players' arrays of a matrix game could be taken for a matrix of pairs.
+        is_ambiguous = argument == "game" and np.shape(value[0])[-1:] == (len(value),)
+        return {"players": lists} if is_ambiguous else lists
     if not hasattr(value, "__array__"):
         return value
     if np.size(value) > _LISTED_CELLS:
@@ -77,6 +96,11 @@ class SharedSpec:
 
     @spec.setter
     def spec(self, spec: EnvSpec | None) -> None:
-        self._spec = spec and dataclasses.replace(
-            spec, kwargs={name: _for_spec(value, name) for name, value in spec.kwargs.items()}
-        )
+        if spec is not None:
+            stay = _must_stay_frames(spec.kwargs)
+            kwargs = {
+                name: Shared(value) if stay and sources.frames_in(value) else _for_spec(value, name)
+                for name, value in spec.kwargs.items()
+            }
+            spec = dataclasses.replace(spec, kwargs=kwargs)
+        self._spec = spec

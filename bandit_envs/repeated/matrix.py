@@ -5,17 +5,18 @@ import math
 import os
 import re
 import reprlib
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from pathlib import Path
-from typing import Any, Self
+from typing import NamedTuple, Self, TypeVar
 
 import numpy as np
+from numpy.typing import ArrayLike
 
+from bandit_envs.arms.recorded import Bounds, default_range
 from bandit_envs.arms.round import ArmsRound
 from bandit_envs.arrays import Indices, Matrix, Vector, aligned, sum_rows
 from bandit_envs.checks import MAX_LOSS, interval, unknown, whole
 from bandit_envs.kernels import Steps, bind, kernel
-from bandit_envs.repeated.names import GAMES, Named
 
 MAX_ARMS = 1000
 MAX_CELLS = 10**7
@@ -25,6 +26,40 @@ _FORM = (
     "game must be a list with an array of losses for each player, and each array must have an "
     "axis for each player"
 )
+
+GameLike = ArrayLike | Sequence[ArrayLike] | Mapping[str, ArrayLike | Sequence[ArrayLike]]
+Item = TypeVar("Item")
+
+
+class Named(NamedTuple):
+    losses: list[np.ndarray]
+    arm_names: tuple[str, ...] | None = None
+
+
+def _constant_sum(first: np.ndarray) -> list[np.ndarray]:
+    return [first, 1 - first]
+
+
+def _pigou(drivers: int, wide_road: float) -> list[np.ndarray]:
+    """Road 0 costs the share of the drivers who take it, and road 1 a constant."""
+    takes_narrow = np.indices((2,) * drivers) == 0
+    return [np.where(own, takes_narrow.mean(axis=0), wide_road) for own in takes_narrow]
+
+
+_HANDS = ("rock", "paper", "scissors")
+_WINS = np.array([[0, -1, 1], [1, 0, -1], [-1, 1, 0]])
+_STAKES = np.array([[0, 25, 50], [25, 0, 5], [50, 5, 0]])
+# One less a fifth of the usual payoffs: 3 for trust, 0 if betrayed, 5 for betraying, and 1.
+_SENTENCES = np.array([[0.4, 1.0], [0.0, 0.8]])
+
+GAMES = {
+    "matching-pennies": Named(_constant_sum(1 - np.eye(2)), ("heads", "tails")),
+    "rock-paper-scissors": Named(_constant_sum((1 - _WINS) / 2), _HANDS),
+    "biased-rock-paper-scissors": Named(_constant_sum(0.5 - _WINS * _STAKES / 100), _HANDS),
+    "prisoners-dilemma": Named([_SENTENCES, _SENTENCES.T], ("cooperate", "defect")),
+    "shapley": Named([1 - np.eye(3), 1 - np.roll(np.eye(3), 1, axis=1)]),
+    "pigou": Named(_pigou(4, 0.9), ("narrow road", "wide road")),
+}
 
 
 @kernel
@@ -66,7 +101,8 @@ class MatrixGame:
 
     Args:
         game: A name; a list in which ``game[n][a_0, a_1, ...]`` is seat n's loss when each seat m
-            plays the arm ``a_m``; or a ``.json`` or ``.npy`` file of such a list.
+            plays the arm ``a_m``; a matrix of pairs; or a ``.json`` or ``.npy`` file of either.
+            ``{"players": ...}`` and ``{"cells": ...}`` say which of the two is meant.
         loss_range: By default [0, 1] if a player's losses fit there, and else their extremes.
 
     Attributes:
@@ -79,11 +115,19 @@ class MatrixGame:
         array([0.1667])
     """
 
-    def __init__(self, game: Any, loss_range: Any = None) -> None:
-        is_text = isinstance(game, str | os.PathLike)
-        self.name = os.fspath(game) if is_text else "your game"
-        given, self.arm_names = _find(self.name) if is_text else Named(game)
-        losses = _checked(given)
+    def __init__(
+        self, game: str | os.PathLike[str] | GameLike, loss_range: Bounds | None = None
+    ) -> None:
+        self.name = "your game"
+        self.arm_names: tuple[str, ...] | None = None
+        if not isinstance(game, str | os.PathLike):
+            losses = _checked(_by_player(game))
+        elif Path(game).suffix.lower() in (".json", ".npy"):
+            self.name = os.fspath(game)
+            losses = _checked(_by_player(_read(Path(game))))
+        else:
+            self.name = os.fspath(game)
+            losses, self.arm_names = _find(self.name)
         self.arms: tuple[int, ...] = losses[0].shape
         self.loss_ranges = [_range(own, seat, loss_range) for seat, own in enumerate(losses)]
         self.tables = [
@@ -118,30 +162,91 @@ class MatrixGame:
             total += sum_rows(own * (losses - losses.min(axis=0)))
         return total
 
-    def __deepcopy__(self, memo: dict[int, Any]) -> Self:
+    def __deepcopy__(self, memo: dict[int, object]) -> Self:
         """Nothing changes it, so copies of an environment share it."""
         return self
 
 
-def _without(seat: int, each: Sequence[Any]) -> list[Any]:
+def _without(seat: int, each: Sequence[Item]) -> list[Item]:
     return [*each[:seat], *each[seat + 1 :]]
 
 
 def _find(name: str) -> Named:
-    path = Path(name)
-    if (suffix := path.suffix.lower()) in (".json", ".npy"):
-        try:
-            return Named(json.loads(path.read_bytes()) if suffix == ".json" else np.load(path, "r"))
-        except (ValueError, EOFError) as error:
-            raise ValueError(f"cannot read the game in {name}: {error}") from None
     plain = re.sub(r"[\s_]", "-", name.lower().replace("'", ""))
     if plain not in GAMES:
         raise ValueError(f"{unknown('game', name, GAMES)}; or your own, in a .json or .npy file")
     return GAMES[plain]
 
 
-def _checked(game: Any) -> list[np.ndarray]:
-    if not (isinstance(game, list | tuple) or np.ndim(game)) or len(game) < 2:
+def _read(path: Path) -> GameLike:
+    try:
+        if path.suffix.lower() == ".json":
+            return json.loads(path.read_bytes())
+        return np.load(path, "r")
+    except (ValueError, EOFError) as error:
+        raise ValueError(f"cannot read the game in {path}: {error}") from None
+
+
+def _by_player(game: GameLike) -> object:
+    """Return a game as an array for each player, if it was written with a pair in each cell."""
+    if isinstance(game, Mapping):
+        if list(game) not in (["players"], ["cells"]):
+            raise ValueError(f"a game in a dict has the one key players or cells, got {list(game)}")
+        if "players" in game:
+            return game["players"]
+        cells = _as_array(game["cells"])
+        if cells is None or cells.shape[-1] != cells.ndim - 1:
+            raise ValueError(
+                "cells must have an axis for each player, and a loss for each in a cell"
+            )
+        return np.moveaxis(cells, -1, 0)
+    array = _as_array(game)
+    if array is None or array.ndim < 3 or array.shape[-1] != array.ndim - 1:
+        return game
+    if array.shape[0] != array.ndim - 1:
+        return np.moveaxis(array, -1, 0)
+    if _may_be_cells(game, array):
+        raise ValueError(
+            "game may be an array of losses for each player, or a matrix with a pair or tuple of "
+            "losses in each cell. Say which: give it in a dict, under the key players or cells"
+        )
+    return game
+
+
+def _as_array(game: object) -> np.ndarray | None:
+    """Return a game as one array of numbers, unless it is plainly a list of players' arrays."""
+    if isinstance(game, list | tuple) and any(isinstance(own, np.ndarray) for own in game):
+        return None
+    try:
+        array = np.asarray(game)
+    except ValueError:
+        return None
+    return array if array.dtype.kind in "biuf" and array.ndim else None
+
+
+def _may_be_cells(game: object, array: np.ndarray) -> bool:
+    """Tell whether a game that fits both forms shows any sign of being a matrix of pairs."""
+    kinds = []
+    while isinstance(game, list | tuple):
+        kinds.append(type(game))
+        game = game[0]
+    if kinds and kinds[-1] is tuple and list in kinds:
+        return True
+    is_small = array.ndim == 3 and array.size <= MAX_CELLS
+    return is_small and _is_regular(array[..., 0], array[..., 1]) and not _is_regular(*array)
+
+
+def _is_regular(first: np.ndarray, second: np.ndarray) -> bool:
+    """Tell whether a game of two is symmetric, of constant sum or of common interest."""
+    total = first.astype(float) + second
+    twins = first, first.T, first.T[::-1, ::-1]
+    return np.allclose(total, total.flat[0]) or any(np.array_equal(second, x) for x in twins)
+
+
+def _checked(game: object) -> list[np.ndarray]:
+    if not isinstance(game, list | tuple) and np.ndim(game) > 0:  # type: ignore[arg-type]
+        game = list(np.asarray(game))
+    if not isinstance(game, list | tuple) or len(game) < 2:
         raise ValueError(f"{_FORM}, of whom there are at least 2. Got {reprlib.repr(game)}")
     losses: list[np.ndarray] = []
     for seat, given in enumerate(game):
@@ -152,7 +257,7 @@ def _checked(game: Any) -> list[np.ndarray]:
         if own.dtype.kind not in "biuf":
             raise ValueError(f"game[{seat}] must be numbers, got {reprlib.repr(given)}")
         if own.ndim != len(game):
-            hint = ". For the zero-sum game of one matrix A, give [A, -A]" * (own.ndim == 1)
+            hint = ". For the zero-sum game of one matrix A, give [A, -A]" if own.ndim == 1 else ""
             raise ValueError(
                 f"{_FORM}. It lists {len(game)}, and game[{seat}] has shape {own.shape}{hint}"
             )
@@ -167,7 +272,7 @@ def _checked(game: Any) -> list[np.ndarray]:
     return losses
 
 
-def _range(losses: np.ndarray, seat: int, given: Any) -> tuple[float, float]:
+def _range(losses: np.ndarray, seat: int, given: Bounds | None) -> Bounds:
     low, high = (-MAX_LOSS, MAX_LOSS) if given is None else interval("loss_range", given)
     inside = (losses >= np.float64(low)) & (losses <= np.float64(high))
     if not inside.all():
@@ -176,9 +281,6 @@ def _range(losses: np.ndarray, seat: int, given: Any) -> tuple[float, float]:
             f"losses must be finite and in [{low:g}, {high:g}], "
             f"but game[{seat}]{[int(arm) for arm in cell]} is {losses[cell]}"
         )
-    if given is not None:
-        return low, high
-    low, high = float(losses.min()), float(losses.max())
-    if low >= 0 and high <= 1:
-        return 0.0, 1.0
-    return low, high + (low == high) * max(1, abs(high))
+    if given is None:
+        return default_range(float(losses.min()), float(losses.max()))
+    return low, high

@@ -4,41 +4,56 @@ import decimal
 import math
 import re
 import unicodedata
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
-from typing import Any
+from typing import Self
 
 import numpy as np
 import pandas as pd
+from numpy.typing import NDArray
 
-from bandit_envs.tables.options import MARKS, Ambiguity
+from bandit_envs.arrays import Grid, Indices
+from bandit_envs.tables.advice import Ambiguity
+from bandit_envs.tables.options import MARKS
+
+Mask = NDArray[np.bool_]
+Texts = NDArray[np.object_]
 
 MISSING = re.compile(
     r"(?i)|[-?.\N{EN DASH}\N{EM DASH}]+|[+-]?(nan|inf|infinity|∞)|n[/.]?a\.?|<na>|nat|null|none"
     r"|missing|#n/a|#[\w/]+[!?]"
 )
+"""What people and programs write in place of a number."""
+MEASURED = re.compile(r"\d[.,]\d|^\W*\d+( |[(±]|\+/?-)")
+"""Is found in a number that has more written beside it, such as "12 ms" or "55(2)"."""
+
 _TRUTHS = dict.fromkeys(["true", "wahr", "vrai", "verdadero", "vero", "verdadeiro", "waar"], 1.0)
 _TRUTHS |= dict.fromkeys(["false", "falsch", "faux", "falso", "onwaar"], 0.0)
-_GROUPS = " '\N{RIGHT SINGLE QUOTATION MARK}"
-_NUMBER = {
-    mark: re.compile(
-        rf"(?:[$€£¥₹] ?)?([+-]?)(?:[$€£¥₹] ?)?(?=[{mark}]?\d)"
-        rf"(\d*|[1-9]\d{{0,2}}(?:[{other}{_GROUPS}]\d{{3}})+)(?:[{mark}](\d*))?"
-        r"(?:(e[+-]?\d+)| ?(%)| ?[$€£¥₹])?"
-    )
-    for mark, other in (".,", ",.")
-}
+_CURRENCY = "[$€£¥₹]"
 
 
-def number(cell: Any, mark: str = ".") -> float:
+def _number_pattern(mark: str, thousands: str) -> re.Pattern[str]:
+    """Its groups are the sign, the whole part, the fraction, the exponent and a percent sign."""
+    sign = rf"(?:{_CURRENCY} ?)?([+-]?)(?:{_CURRENCY} ?)?"
+    grouped = rf"[1-9]\d{{0,2}}(?:[{thousands} '\N{{RIGHT SINGLE QUOTATION MARK}}]\d{{3}})+"
+    digits = rf"(?=[{mark}]?\d)(\d*|{grouped})(?:[{mark}](\d*))?"
+    return re.compile(rf"{sign}{digits}(?:(e[+-]?\d+)| ?(%)| ?{_CURRENCY})?")
+
+
+_NUMBER = {".": _number_pattern(".", ","), ",": _number_pattern(",", ".")}
+
+
+def number(cell: object, mark: str = ".") -> float:
     """Return the float nearest to what a cell says under a decimal mark, or NaN.
 
     Example:
         >>> number("1.234,5 €", ","), number("0.7%"), number("TRUE"), number("12 ms")
         (1234.5, 0.007, 1.0, nan)
     """
+    if isinstance(cell, int | float | np.integer | np.floating | np.bool_ | decimal.Decimal):
+        return float(cell)
     if not isinstance(cell, str):
-        is_number = isinstance(cell, int | float | np.number | np.bool_ | decimal.Decimal)
-        return float(cell) if is_number else math.nan
+        return math.nan
     if cell.removeprefix("-").replace(mark, "", 1).isdecimal():
         return float(cell.replace(mark, "."))
     text = unicodedata.normalize("NFKC", cell).strip().lower().replace("\N{MINUS SIGN}", "-")
@@ -50,15 +65,48 @@ def number(cell: Any, mark: str = ".") -> float:
     return float(f"{sign}{''.join(filter(str.isdecimal, whole))}.{fraction}{exponent}")
 
 
-def spell(cell: Any) -> str:
+def either_number(cell: str) -> float:
+    """Return what a cell says under whichever decimal mark makes it a number, or NaN."""
+    likelier, other = ",." if "," in cell else ".,"
+    value = number(cell, likelier)
+    return number(cell, other) if math.isnan(value) else value
+
+
+def spell(cell: object) -> str:
     """Return a cell as text, which is empty if the cell is."""
     if isinstance(cell, float):
         return "" if math.isnan(cell) else str(cell).removesuffix(".0")
-    return "" if cell is None else str(cell).strip()
+    if cell is None or cell is pd.NA or cell is pd.NaT:
+        return ""
+    return str(cell).strip()
 
 
-def listed(texts: Any) -> str:
-    return ", ".join([*(repr(text[:60]) for text in texts[:6]), *["..."] * (len(texts) > 6)])
+def spelled(column: pd.Series) -> tuple[Indices, list[str]]:
+    """Return a column's different texts in the order that they come, and each row's among them."""
+    try:
+        codes, distinct = column.factorize(use_na_sentinel=False)
+    except TypeError:  # Its cells are lists, which have no hash.
+        codes, distinct = column.map(spell).factorize()
+    merged, texts = pd.Series(map(spell, distinct.tolist()), dtype=object).factorize()
+    return merged[codes], texts.tolist()
+
+
+def folded(text: str) -> str:
+    """Return the same text for all that differ only in case or in Unicode form."""
+    return unicodedata.normalize("NFKC", text).casefold()
+
+
+def listed(texts: Sequence[str] | Texts) -> str:
+    shown = ", ".join(repr(text[:60]) for text in texts[:6])
+    return f"{shown}, ..." if len(texts) > 6 else shown
+
+
+def has_digit(text: str) -> bool:
+    return re.search(r"\d", text) is not None
+
+
+def are_whole(values: NDArray[np.float64]) -> bool:
+    return bool((values == values.round()).all())
 
 
 def is_comment(first_cell: str) -> bool:
@@ -71,42 +119,47 @@ class Decimals:
     def __init__(self, name: str | None = None, usual: str = ".") -> None:
         self.mark, self._usual = MARKS.get(name or ""), usual
 
-    def parse(self, frame: pd.DataFrame) -> np.ndarray:
-        typed = np.array([kind.kind in "biuf" for kind in frame.dtypes])
-        if typed.all():
+    def parse(self, frame: pd.DataFrame) -> Grid:
+        is_typed = np.array([dtype.kind in "biuf" for dtype in frame.dtypes], dtype=bool)
+        if is_typed.all():
             return frame.to_numpy(dtype=np.float64)
         values = np.empty(frame.shape, order="F")
-        values[:, typed] = frame.iloc[:, typed].to_numpy(dtype=np.float64)
-        stacked = pd.concat([x for _, x in frame.iloc[:, ~typed].items()], ignore_index=True)
-        codes, distinct = stacked.factorize()
-        self.settle(cells := distinct.tolist())
+        values[:, is_typed] = frame.iloc[:, is_typed].to_numpy(dtype=np.float64)
+        columns = [column for _, column in frame.iloc[:, ~is_typed].items()]
+        codes, distinct = pd.concat(columns, ignore_index=True).factorize()
+        cells = distinct.tolist()
+        self.settle(cells)
+        # An empty cell has the code -1, which picks the NaN at the end.
         numbers = np.array([*(number(cell, self.mark or ".") for cell in cells), np.nan])
-        values[:, ~typed] = numbers[codes].reshape(-1, len(frame)).T
+        values[:, ~is_typed] = numbers[codes].reshape(-1, len(frame)).T
         return values
 
-    def settle(self, cells: Any) -> None:
+    def settle(self, cells: Iterable[object]) -> None:
         if self.mark:
             return
         marked = [x for x in cells if isinstance(x, str) and ("." in x or "," in x)][:500]
-        point, comma = ([x for x in marked if math.isfinite(number(x, mark))] for mark in ".,")
-        if len(point) != len(comma):
-            self.mark = "." if len(point) > len(comma) else ","
-        elif set("".join(point + comma)) & {".", ","} == {self._usual}:
+        with_point = [cell for cell in marked if math.isfinite(number(cell, "."))]
+        with_comma = [cell for cell in marked if math.isfinite(number(cell, ","))]
+        if len(with_point) != len(with_comma):
+            self.mark = "." if len(with_point) > len(with_comma) else ","
+        elif set("".join(with_point + with_comma)) & {".", ","} == {self._usual}:
             self.mark = self._usual
-        elif point:
+        elif with_point:
             raise Ambiguity(
-                f"it has numbers such as {point[0]!r}, and nothing shows the decimal mark",
+                f"it has numbers such as {with_point[0]!r}, and nothing shows the decimal mark",
                 {f"take the {name} as that mark": {"decimal": name} for name in MARKS},
             )
 
-    def fault(self, cell: Any) -> str:
+    def fault(self, text: str) -> str:
         """Say why a cell is no number."""
-        if any(math.isfinite(number(cell, mark)) for mark in ".,"):
+        if not text:
+            return "is empty, so a number is missing"
+        if math.isfinite(either_number(text)):
             name = "comma" if self.mark == "," else "point"
-            return f"is {cell!r}, but the table's decimal mark is a {name}"
-        return (
-            f"is {spell(cell)[:60]!r}, which is not a finite number" if spell(cell) else "is empty"
-        )
+            return f"is {text!r}, but the table's decimal mark is a {name}"
+        if MISSING.fullmatch(text):
+            return f"is {text!r}, so a finite number is missing"
+        return f"is {text[:60]!r}, which is not a finite number"
 
 
 @dataclass(frozen=True)
@@ -120,27 +173,30 @@ class Sample:
         words: Whether a cell is neither a number nor a sign that one is missing.
     """
 
-    rows: np.ndarray
-    cells: np.ndarray
-    values: np.ndarray
-    words: np.ndarray
+    rows: Indices
+    cells: Texts
+    values: Grid
+    words: Mask
 
-    @staticmethod
-    def of(frame: pd.DataFrame) -> "Sample":
+    @classmethod
+    def of(cls, frame: pd.DataFrame) -> Self:
         cells = np.frompyfunc(spell, 1, 1)(frame.to_numpy(dtype=object))
-        values = np.frompyfunc(_either_way, 1, 1)(cells).astype(float)
+        values = np.array(np.frompyfunc(either_number, 1, 1)(cells), dtype=float)
         words = ~np.isfinite(values)
         values[words] = np.nan
         words[words] = [not MISSING.fullmatch(cell) for cell in cells[words]]
-        return Sample(frame.index.to_numpy(), cells, values, words)
+        return cls(frame.index.to_numpy(), cells, values, words)
+
+    @property
+    def numbers(self) -> Mask:
+        return np.isfinite(self.values)
+
+    @property
+    def filled(self) -> Mask:
+        return self.cells != ""
 
     def __len__(self) -> int:
         return len(self.rows)
 
-    def __getitem__(self, rows: Any) -> "Sample":
-        return Sample(self.rows[rows], self.cells[rows], self.values[rows], self.words[rows])
-
-
-def _either_way(cell: str) -> float:
-    value = number(cell, "," if "," in cell else ".")
-    return number(cell, "." if "," in cell else ",") if math.isnan(value) else value
+    def __getitem__(self, rows: slice | Mask) -> Self:
+        return type(self)(self.rows[rows], self.cells[rows], self.values[rows], self.words[rows])

@@ -1,25 +1,27 @@
-"""Files as DataFrames of cells, numbered by row. Nothing here knows of rounds or arms."""
+"""Delimited text and workbooks, as DataFrames of cells that are numbered by row."""
 
 import contextlib
 import io
+import lzma
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
-from typing import Any
+from typing import BinaryIO, cast
 
-import numpy as np
 import pandas as pd
 import pyarrow as pa
 import webencodings
 
 from bandit_envs.checks import MAX_ARMS, MAX_TABLE_CELLS, one_of
+from bandit_envs.tables.advice import Ambiguity, Refusal
 from bandit_envs.tables.cells import Sample
-from bandit_envs.tables.options import SEPARATORS, Ambiguity, Options, Refusal
+from bandit_envs.tables.options import SEPARATORS, Options, is_typeable
 
 WORKBOOKS = (".xlsx", ".xlsm", ".xlsb", ".xls", ".ods")
-TYPED = (".parquet", ".pq", ".npy", ".mat")
 _COMPRESSIONS = {".gz": "gzip", ".bz2": "bz2", ".zst": "zstd"}
 _CHUNK_CELLS = 1_000_000
+_TOP_LINES = 300
+_QUOTED_CELL = re.compile(r'"(?<![^\s,;|]")[^"]*("[^"]*")*"')
 # From version 3.1, pandas gives the nearest float unasked.
 _EXACT = {"float_precision": "round_trip"} if re.match(r"2\.|3\.0\.", pd.__version__) else {}
 
@@ -29,71 +31,100 @@ def check_size(cells: float) -> None:
         raise ValueError(f"it has about {cells:,.0f} cells, and the limit is {MAX_TABLE_CELLS:,}")
 
 
-class _Headed(io.TextIOWrapper):
-    """Text under a header of our own, to whose width pandas pads or cuts every row."""
+def chunk_rows(width: int) -> int:
+    return max(_CHUNK_CELLS // max(width, 1), 200)
 
-    header = ""
+
+def open_bytes(path: Path) -> BinaryIO:
+    """Open a file that may be compressed."""
+    if path.suffix.lower() == ".xz":
+        return cast(BinaryIO, lzma.open(path))
+    return io.BufferedReader(pa.input_stream(path, _COMPRESSIONS.get(path.suffix.lower())))
+
+
+class Text(io.TextIOWrapper):
+    """A file's text, in the encoding that its byte-order mark or the options give.
+
+    Attributes:
+        header: Is read before the text. pandas pads or cuts every row to the first one's width.
+    """
+
+    def __init__(self, path: Path, options: Options) -> None:
+        encoding = options.encoding or "utf-8"
+        if webencodings.lookup(encoding) is None:
+            raise ValueError(f"unknown encoding {encoding!r}: name one such as windows-1252")
+        with open_bytes(path) as stream:
+            codec = webencodings.decode(stream.read(4), encoding)[1].codec_info.name
+        codec = {"utf-8": "utf-8-sig"}.get(codec, codec)
+        super().__init__(open_bytes(path), codec, errors="replace")
+        self.header = ""
 
     def read(self, size: int | None = -1) -> str:
         header, self.header = self.header, ""
         return header + super().read(size).removeprefix("\ufeff")
 
 
+def read_top(path: Path, options: Options) -> str:
+    """Return the first lines of a text file: at least twelve, however long they are."""
+    with Text(path, options) as file:
+        top = file.read(1 << 16) + "".join(file.readline(1 << 24) for _ in range(12))
+    if "\0" in top:
+        raise Refusal(
+            "it is not text, nor in a format that is known by its suffix. If it is an archive, "
+            "unpack it",
+            {"read UTF-16 with no byte-order mark": {"encoding": "utf-16le"}},
+        )
+    return top
+
+
 class TextFile:
     """Delimited text. Its top lines show its separator and its width."""
 
-    def __init__(self, path: Path, options: Options) -> None:
-        self._path, encoding = path, options.encoding or "utf-8"
-        self._compression = _COMPRESSIONS.get(path.suffix.lower())
-        if webencodings.lookup(encoding) is None:
-            raise ValueError(
-                f"unknown encoding {encoding!r}: write, say, windows-1252 or shift_jis"
-            )
-        with pa.input_stream(path, self._compression) as stream:
-            self._codec = webencodings.decode(stream.read(4), encoding)[1].codec_info.name
-        with self._open() as file:
-            top = file.read(1 << 16) + "".join(file.readline(1 << 24) for _ in range(12))
-        if "\0" in top:
-            raise Refusal(
-                "it is not text, a workbook, Parquet, npy or mat. If it is an archive, unpack it",
-                {"read UTF-16 with no byte-order mark": {"encoding": "utf-16le"}},
-            )
-        top = "\n".join(kept := top.split("\n", 300)[:300])
-        lines = re.sub(r'"(?<![^\s,;|]")[^"]*("[^"]*")*"', "0", top).split("\n")
-        self.separator = options.separator or _find_separator(lines)
-        self._mark = None if self.separator == "space" else SEPARATORS[self.separator]
-        # A spare column shows the rows that are too long.
-        self.width = max(len(line.split(self._mark)) for line in lines) + 1
-        if self.width > 2 * MAX_ARMS:
-            raise ValueError(f"it has {self.width - 1:,} columns, and the limit is {MAX_ARMS:,}")
+    def __init__(self, path: Path, options: Options, top: str) -> None:
+        self._path, self._options = path, options
+        top_lines = top.split("\n", _TOP_LINES)[:_TOP_LINES]
+        top = "\n".join(top_lines)
+        lines = _QUOTED_CELL.sub("0", top).split("\n")
+        separator = options.separator or _find_separator(lines)
+        self._separator = None if separator == "space" else SEPARATORS[separator]
+        columns = max(len(line.split(self._separator)) for line in lines)
+        if columns >= 2 * MAX_ARMS:
+            raise ValueError(f"it has {columns:,} columns, and the limit is {MAX_ARMS:,}")
         # Later cells may be longer, so only a clear excess is refused before they are counted.
-        cells = (self.width - 1) * len(kept) * path.stat().st_size / max(len(top), 1)
-        check_size(cells if cells > 4 * MAX_TABLE_CELLS and not options.rows else 0)
-        self.note = f"{self.separator}-separated"
+        cells = columns * len(top_lines) * path.stat().st_size / max(len(top), 1)
+        if cells > 4 * MAX_TABLE_CELLS and not options.rows:
+            check_size(cells)
+        self.width = columns + 1  # A spare column shows the rows that are too long.
+        self.note = f"{separator}-separated"
+        self.usual_mark = "," if separator == "semicolon" else "."
 
-    def _open(self) -> _Headed:
-        return _Headed(
-            pa.input_stream(self._path, self._compression), self._codec, errors="replace"
-        )
+    def read(
+        self, first: int, count: int | None, as_text: Sequence[int], mark: str | None = None
+    ) -> Iterator[pd.DataFrame]:
+        """Yield the rows from number ``first`` on, a chunk at a time, with NaN for an empty cell.
 
-    def read(self, first: int, nrows: int | None = None, **settings: Any) -> Iterator[pd.DataFrame]:
-        """Yield the rows from ``first`` on, a chunk at a time, with NaN for an empty cell."""
-        size = max(_CHUNK_CELLS // self.width, 200)
-        with self._open() as file, contextlib.suppress(StopIteration):
-            file.header = (self._mark or " ").join(map(str, range(self.width))) + "\n"
+        Args:
+            as_text: The columns that are not to be read as numbers.
+            mark: The decimal mark. Until it is known, fractions stay text.
+        """
+        size = chunk_rows(self.width)
+        with Text(self._path, self._options) as file, contextlib.suppress(StopIteration):
+            file.header = (self._separator or " ").join(map(str, range(self.width))) + "\n"
             chunks = pd.read_csv(
                 file,
-                sep=self._mark or r"\s+",
+                sep=self._separator or r"\s+",
                 usecols=range(self.width),
+                dtype=object if len(as_text) == self.width else dict.fromkeys(as_text, str),
+                decimal=mark or "\x01",
                 index_col=False,
                 skip_blank_lines=False,
                 skipinitialspace=True,
                 keep_default_na=False,
                 na_values=[""],
-                nrows=nrows and first - 1 + nrows,
+                nrows=None if count is None else first - 1 + count,
                 chunksize=size,
                 low_memory=False,
-                **settings | _EXACT,
+                **_EXACT,
             )
             for row in range(1, first, size):  # `skiprows` would slow every later row.
                 chunks.get_chunk(min(size, first - row))
@@ -117,6 +148,8 @@ def _find_separator(lines: list[str]) -> str:
 class Workbook:
     """The one sheet that holds numbers. pandas would take its cells of errors for empty ones."""
 
+    usual_mark = "."
+
     def __init__(self, path: Path, options: Options) -> None:
         from python_calamine import CalamineError, CalamineWorkbook
 
@@ -124,64 +157,47 @@ class Workbook:
             with path.open("rb") as file:
                 book = CalamineWorkbook.from_filelike(file)
             sheets = {
-                x: book.get_sheet_by_name(x, load_merged_cells=False) for x in book.sheet_names
+                name: book.get_sheet_by_name(name, load_merged_cells=False)
+                for name in book.sheet_names
             }
         except CalamineError as error:
             raise ValueError(f"it cannot be read as a workbook: {error}") from None
         check_size(max(sheet.height * sheet.width for sheet in sheets.values()))
-        tops = {x: Sample.of(pd.DataFrame(y.to_python(nrows=200))) for x, y in sheets.items()}
-        name = _choose({x: np.isfinite(top.values).sum() > 1 for x, top in tops.items()}, options)
+        holds_numbers = {
+            name: Sample.of(pd.DataFrame(sheet.to_python(nrows=200))).numbers.sum() > 1
+            for name, sheet in sheets.items()
+        }
+        name = choose_sheet(holds_numbers, options)
         rows = sheets[name].to_python(skip_empty_area=False, preserve_errors=True)
         cells = pd.DataFrame(rows, range(1, len(rows) + 1), dtype=object)
         self._cells = cells.map(_plain).astype(object)
         self.width, self.note = cells.shape[1], f"sheet {name!r}"
 
-    def read(self, first: int, nrows: int | None = None, **_: Any) -> Iterator[pd.DataFrame]:
-        yield self._cells.loc[first:].iloc[:nrows]
+    def read(
+        self, first: int, count: int | None, as_text: Sequence[int], mark: str | None = None
+    ) -> Iterator[pd.DataFrame]:
+        """Yield the rows as `TextFile` does. Cells keep the types that the workbook gives them."""
+        yield self._cells.loc[first:].iloc[:count]
 
 
-def _plain(cell: Any) -> Any:
+def _plain(cell: object) -> object:
     cell = getattr(cell, "value", cell)  # An error, such as #DIV/0!, becomes its text.
-    return cell.strip() or None if isinstance(cell, str) else cell
+    if isinstance(cell, str):
+        return cell.strip() or None
+    return cell
 
 
-def _choose(is_table: dict[str, Any], options: Options) -> str:
+def choose_sheet(holds_numbers: Mapping[str, bool], options: Options) -> str:
+    """Return the name of the sheet, or of the matrix, to read. ``#2`` is the second."""
+    names = list(holds_numbers)
+    by_place = {f"#{place}": name for place, name in enumerate(names, 1)}
     if options.sheet is not None:
-        return one_of("sheet", options.sheet, is_table)
-    tables = [name for name in is_table if is_table[name]]
+        return one_of("sheet", by_place.get(options.sheet, options.sheet), names)
+    tables = {key: name for key, name in by_place.items() if holds_numbers[name]}
     if len(tables) > 1:
-        choices = {f"read {name!r}": {"sheet": name} for name in tables[:3]}
-        raise Ambiguity(f"{', '.join(map(repr, tables))} all hold numbers", choices)
-    return (tables or list(is_table))[0]
-
-
-def read_typed(path: Path, options: Options) -> Iterator[pd.DataFrame]:
-    """Yield a Parquet file in chunks, or the one matrix of an npy or mat file with blank names."""
-    if path.suffix.lower() == ".npy":
-        # Mapped, to see its size. A map cannot hold objects, so nothing is ever unpickled.
-        check_size(np.lib.format.open_memmap(path, mode="r").size)
-        matrix = np.load(path, allow_pickle=False)
-    elif path.suffix.lower() == ".mat":
-        from scipy.io import matlab
-
-        try:
-            found = {name: (shape, kind) for name, shape, kind in matlab.whosmat(path)}
-            name = _choose({x: min(y) > 1 and z != "char" for x, (y, z) in found.items()}, options)
-        except (IndexError, NotImplementedError, matlab.MatReadError):
-            raise ValueError(
-                "it has no matrix that can be read. In MATLAB, save with -v7"
-            ) from None
-        check_size(np.prod(found[name][0], dtype=float))
-        matrix = np.asarray(matlab.loadmat(path, variable_names=[name])[name])
-    else:
-        import pyarrow.parquet as pq
-
-        with path.open("rb") as stream:
-            file = pq.ParquetFile(stream, pre_buffer=False, buffer_size=1 << 16)
-            width = max(file.metadata.num_columns, 1)
-            check_size(file.metadata.num_rows * width)
-            yield from (x.to_pandas() for x in file.iter_batches(max(_CHUNK_CELLS // width, 200)))
-        return
-    if matrix.dtype.kind not in "biuf" or matrix.ndim != 2:
-        raise ValueError(f"it must hold rows of numbers, got {matrix.dtype}, shape {matrix.shape}")
-    yield pd.DataFrame(matrix, columns=[""] * matrix.shape[1], copy=False)
+        choices = {
+            f"read {name!r}": {"sheet": name if is_typeable(name) else key}
+            for key, name in list(tables.items())[:3]
+        }
+        raise Ambiguity(f"{', '.join(map(repr, tables.values()))} all hold numbers", choices)
+    return next(iter(tables.values()), names[0])

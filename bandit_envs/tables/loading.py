@@ -1,67 +1,42 @@
-"""Loads a user's table, and holds it once."""
+"""Loads a user's table from any source, and says what was read."""
 
 import logging
 import os
 import warnings
 import weakref
-from collections.abc import Mapping
-from dataclasses import dataclass, field, replace
+from collections.abc import Callable, Hashable, Mapping
+from dataclasses import replace
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from bandit_envs.arrays import Grid
-from bandit_envs.checks import MAX_TABLE_CELLS, numeric
-from bandit_envs.tables.options import Options, advised, read_options
-from bandit_envs.tables.settings import split_options
+from bandit_envs.checks import numeric
+from bandit_envs.tables import sources
+from bandit_envs.tables.advice import Result, advised
+from bandit_envs.tables.options import Options, Setting, read_options
+from bandit_envs.tables.table import Table, held_once, make_table
+
+if TYPE_CHECKING:
+    import pandas as pd
 
 _log = logging.getLogger(__package__)
 # A smaller array is copied, so that later edits to it cannot change a game under way.
 _READ_IN_PLACE_CELLS = 4_000_000
-
-
-@dataclass(frozen=True, eq=False)
-class Table:
-    """Finite numbers, ``[row, column]``, held once however many environments play them.
-
-    Example:
-        >>> table = load_table({"a": [0, 1, 0], "b": [0.5, 0.25, 1]})
-        >>> table.names, table.values.shape
-        (('a', 'b'), (3, 2))
-    """
-
-    values: Grid
-    names: tuple[str, ...] | None
-    least: float
-    greatest: float
-    options: Options = field(default_factory=Options, repr=False)
-
-    def __deepcopy__(self, memo: dict[int, Any]) -> "Table":
-        return self
-
-    def locate(self, faulty: np.ndarray) -> str:
-        """Name the first cell of a boolean mask, and its value."""
-        row, column = np.unravel_index(faulty.argmax(), faulty.shape)
-        name = f" ({self.names[column]!r})" if self.names else ""
-        return f"row {row}, column {column}{name}, counting from 0, is {self.values[row, column]}"
-
-
-_files: "weakref.WeakValueDictionary[tuple[Any, ...], Table]" = weakref.WeakValueDictionary()
-_copies: "weakref.WeakSet[Table]" = weakref.WeakSet()
-
+_files: "weakref.WeakValueDictionary[Hashable, Table]" = weakref.WeakValueDictionary()
 
 TableLike = ArrayLike | str | os.PathLike[str] | Mapping[str, ArrayLike] | Table
 """An array or a DataFrame, a file, a dict of columns, or a table already loaded."""
 
 
-def load_table(source: TableLike, what: str = "table", **options: Any) -> Table:
+def load_table(source: TableLike, what: str = "table", **options: Setting) -> Table:
     """Return ``source`` as a table of arms, which every argument that takes a table accepts.
 
     Args:
-        source: An array, a DataFrame, a dict of columns, or a CSV, TSV, xlsx, Parquet, npy or mat
-            file. Options may follow a file's name: ``"losses.csv:header=false,decimal=comma"``.
+        source: An array, a sparse matrix, a DataFrame, a dict of columns, or a file. Options may
+            follow a file's name: ``"losses.csv:header=false,decimal=comma"``.
         what: Names the argument in messages.
         options: As after a file's name; docs/tables.md lists them.
 
@@ -73,8 +48,8 @@ def load_table(source: TableLike, what: str = "table", **options: Any) -> Table:
     return _load(source, what, options, has_arms=True)
 
 
-def load_data(source: Any, what: str = "data", **options: Any) -> Table:
-    """Load features or other data as `load_table` does, without the checks meant for arms.
+def load_data(source: TableLike, what: str = "data", **options: Setting) -> Table:
+    """Load numbers as `load_table` does, without the checks meant for arms.
 
     Example:
         >>> load_data({"height": [1.5, 1.8], "age": [30, 40]}).values.shape
@@ -83,7 +58,9 @@ def load_data(source: Any, what: str = "data", **options: Any) -> Table:
     return _load(source, what, options, has_arms=False)
 
 
-def read_cells(file: str | os.PathLike[str], what: str = "table", **options: Any) -> Any:
+def read_cells(
+    file: str | os.PathLike[str], what: str = "table", **options: Setting
+) -> "pd.DataFrame":
     """Return the cells under a file's header as a DataFrame, with no check of what they hold.
 
     Cells of text files and workbooks stay text, and `load_data` turns columns of them to numbers.
@@ -95,117 +72,127 @@ def read_cells(file: str | os.PathLike[str], what: str = "table", **options: Any
     """
     from bandit_envs.tables.reading import read_text
 
-    given = read_options(*split_options(file), options)
-    path = _path(given, what := f"{what} in {given.file}")
-    return advised(lambda tried: read_text(path, tried), given, what, "", path.stat().st_size)
+    return read_with_advice(read_text, file, what, read_options(file, options))
 
 
-def _load(source: Any, what: str, keywords: dict[str, Any], has_arms: bool) -> Table:
-    if isinstance(source, str | os.PathLike):
-        return _from_file(read_options(*split_options(source), keywords), what, has_arms)
-    options = read_options("", "", keywords)
+def read_with_advice(
+    read: "Callable[[Path | pd.DataFrame, Options], Result]",
+    source: object,
+    what: str,
+    options: Options,
+    function: str | None = None,
+) -> Result:
+    """Apply ``read`` to a file or a frame. A refusal names the source, and says what to write.
+
+    Args:
+        function: The public function through which a frame takes options. With none, it can
+            take only ``insist``, as an argument of the game.
+    """
+
+    def written(mended: Options) -> str | None:
+        if options.file:
+            return mended.after_file()
+        if function:
+            return mended.in_call(function)
+        return "insist=True" if mended.given() == {"insist": True} else None
+
+    what = titled(what, options)
+    if options.file:
+        found = sources.find_file(options.file, what)
+        size = found.stat().st_size
+    else:
+        found = sources.as_frame(source, what)
+        size = found.size
+    return advised(lambda tried: read(found, tried), options, what, size, written)
+
+
+def titled(what: str, options: Options) -> str:
+    return f"{what} in {options.file}" if options.file else what
+
+
+def announce(what: str, table: Table, notes: list[str]) -> None:
+    """Log the one line of what was read and left out."""
+    from bandit_envs.tables.cells import listed
+
+    rows, columns = table.values.shape
+    shape = f"{rows:,} rows by {columns:,} columns ({listed(table.names or ()) or 'no header'})"
+    span = f"from {table.least:g} to {table.greatest:g}"
+    _log.info("Read %s: %s", what, "; ".join([f"{shape}, {span}", *notes]))
+
+
+def _load(source: TableLike, what: str, keywords: dict[str, Setting], has_arms: bool) -> Table:
     if isinstance(source, Table):
         if not keywords:
             return source
-        source = source.values if source.names is None else _frame(source.values, source.names)
-    if isinstance(source, Mapping):
-        source = _frame({str(name): np.atleast_1d(column) for name, column in source.items()})
-    if np.prod(getattr(source, "shape", 0), dtype=float) > MAX_TABLE_CELLS:
-        raise ValueError(f"{what} has shape {source.shape}; the limit is {MAX_TABLE_CELLS:,} cells")
-    if hasattr(source, "to_pandas") and hasattr(source, "columns"):  # Arrow's or Polars'.
-        source = source.to_pandas()
-    if hasattr(source, "iloc") and source.ndim == 2:
-        values, names, _ = _read(source, options, what, has_arms, source.size)
-    elif others := keywords.keys() - {"insist", "returns"}:
+        if source.names is None:
+            source = source.values
+        else:
+            source = sources.as_frame(source.values, what).set_axis(source.names, axis=1)
+    options = read_options(source, keywords)
+    if options.file:
+        return _from_file(what, options, has_arms)
+    if sources.has_columns(source):
+        return _from_frame(sources.as_frame(source, what), what, options, has_arms)
+    if others := keywords.keys() - {"insist", "returns"}:
         raise ValueError(f"{', '.join(others)} can be given only with a file or a DataFrame")
-    else:
-        values, names = numeric(what, source), None
-        if np.ma.is_masked(source):  # A masked cell is an empty one.
-            values = np.where(source.mask, np.nan, values)
+    return _from_array(source, what, options)
+
+
+def _from_array(source: object, what: str, options: Options) -> Table:
+    sources.check_shape(source, what)
+    values = numeric(what, sources.dense(source))
+    if isinstance(source, np.ma.MaskedArray):  # A masked cell is an empty one.
+        values = np.where(source.mask, np.nan, values)
     if values.size <= _READ_IN_PLACE_CELLS:
-        return held_once(_table(values.copy(), names, what, options))
-    table = _table(values, names, what, options)
-    is_view = np.may_share_memory(values, source.iloc[:, 0] if hasattr(source, "iloc") else source)
+        return held_once(make_table(values.copy(), what, options=options))
+    table = make_table(values, what, options=options)
+    is_view = isinstance(source, np.ndarray) and np.may_share_memory(values, source)
     return table if is_view else held_once(table)
 
 
-def _frame(columns: Any, names: Any = None) -> Any:
-    import pandas as pd
-
-    return pd.DataFrame(columns, columns=names)
-
-
-def _path(options: Options, what: str) -> Path:
-    path = Path(options.file).expanduser().resolve()
-    if not path.is_file():
-        raise FileNotFoundError(f"{what}: there is no file {path}")
-    if not path.stat().st_size:
-        raise ValueError(f"{what}: it is empty")
-    return path
+def _from_frame(frame: "pd.DataFrame", what: str, options: Options, has_arms: bool) -> Table:
+    read, notes = _read(frame, what, options, has_arms)
+    if read.values.size <= _READ_IN_PLACE_CELLS:
+        read = replace(read, values=_frozen_copy(read.values))
+    elif np.may_share_memory(read.values, frame.iloc[:, 0]):
+        announce(what, read, notes)
+        return read
+    table = held_once(read)
+    if table is read:
+        announce(what, table, notes)
+    return table
 
 
-def _from_file(options: Options, what: str, has_arms: bool) -> Table:
-    path = _path(options, what := f"{what} in {options.file}")
-    status = path.stat()
-    key = (path, status.st_mtime_ns, status.st_ctime_ns, status.st_size, options, has_arms)
+def _frozen_copy(values: Grid) -> Grid:
+    copy = values.copy()
+    copy.flags.writeable = False
+    return copy
+
+
+def _from_file(what: str, options: Options, has_arms: bool) -> Table:
+    title = titled(what, options)
+    key = sources.version(sources.find_file(options.file, title)), options, has_arms
     if table := _files.get(key):
         return table
-    values, names, notes = _read(path, options, what, has_arms, status.st_size)
-    table = _files[key] = _table(values, names, what, options)
-    if "\N{REPLACEMENT CHARACTER}" in "".join(names or ()):
+    table, notes = _read(options.file, what, options, has_arms)
+    _files[key] = table
+    if "\N{REPLACEMENT CHARACTER}" in "".join(table.names or ()):
         warnings.warn(
-            f"{what}: the numbers were read, but some letters of the names are not UTF-8. For a "
-            f"file from Windows, write {replace(options, encoding='windows-1252').typed()}",
+            f"{title}: the numbers were read, but some letters of the names are not UTF-8. For a "
+            f"file from Windows, write {replace(options, encoding='windows-1252').after_file()}",
             stacklevel=4,
         )
-    shape, *rest = notes
-    span = f"{shape}, from {table.least:g} to {table.greatest:g}"
-    _log.info("Read %s: %s", what, "; ".join([span, *rest]))
+    announce(title, table, notes)
     return table
 
 
-def _read(
-    source: Any, options: Options, what: str, has_arms: bool, size: int
-) -> tuple[Grid, tuple[str, ...] | None, list[str]]:
-    # These import pandas and Arrow, which a game with no table never needs.
-    from bandit_envs.tables.arms import checked
-    from bandit_envs.tables.cells import listed
-    from bandit_envs.tables.reading import read_sheet
+def _read(source: object, what: str, options: Options, has_arms: bool) -> tuple[Table, list[str]]:
+    # This imports pandas and Arrow, which a game with no table never needs.
+    from bandit_envs.tables.numbers import read_arms, read_data
 
-    call = "load_table" if has_arms else "load_data"
-    sheet = advised(
-        lambda x: checked(read_sheet(source, x), x, has_arms), options, what, call, size
-    )
-    names, (rows, columns) = sheet.arm_names(), sheet.values.shape
-    shape = f"{rows:,} rows by {columns:,} columns ({listed(names or ()) or 'no header'})"
-    left_out = [f"left out {sheet.title(place)}" for place in sheet.labels]
-    return sheet.values, names, [shape, *sheet.notes, *left_out]
-
-
-def held_once(table: Table) -> Table:
-    """Return the table that is already held with these names and numbers, or hold this one.
-
-    Example:
-        >>> table = load_table([[0, 1], [1, 0]])
-        >>> held_once(table) is table
-        True
-    """
-    for held in list(_copies):
-        is_alike = (held.names, held.options.insist) == (table.names, table.options.insist)
-        if is_alike and np.array_equal(held.values, table.values):
-            return held
-    _copies.add(table)
-    return table
-
-
-def _table(values: np.ndarray, names: tuple[str, ...] | None, what: str, options: Options) -> Table:
-    if values.ndim != 2 or values.size == 0:
-        raise ValueError(f"{what} must be a table with a row a round, got shape {values.shape}")
-    if options.returns:
-        values = 1 + values / (100 if options.returns == "percent" else 1)
-    values = np.require(values, requirements="A").view()
-    values.flags.writeable = False
-    table = Table(values, names, float(values.min()), float(values.max()), options)
-    if not np.isfinite([table.least, table.greatest]).all():
-        raise ValueError(f"{what} must be finite, but {table.locate(~np.isfinite(values))}")
-    return table
+    read, function = (read_arms, "load_table") if has_arms else (read_data, "load_data")
+    sheet = read_with_advice(read, source, what, options, function)
+    names, keys = sheet.column_names(), sheet.row_keys()
+    table = make_table(sheet.values, titled(what, options), names, options, keys)
+    left_out = sheet.titles([place for place in sheet.names if place not in sheet.places])
+    return table, [*sheet.notes, f"left out {left_out}"] if left_out else sheet.notes

@@ -1,108 +1,109 @@
-"""Long tables, with a row for each round and arm, and logs with one play a round."""
+"""Tables whose rows are not rounds: long ones, with a row for each round and arm, and logs."""
 
 import itertools
-import re
-import unicodedata
 from dataclasses import replace
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
 
-from bandit_envs.tables.cells import number, spell
+from bandit_envs.arrays import Indices, Vector
+from bandit_envs.tables.advice import Ambiguity, Change, Refusal, insisting
+from bandit_envs.tables.cells import MISSING, are_whole, folded, listed, number, spelled
 from bandit_envs.tables.files import check_size
-from bandit_envs.tables.layout import LABEL
-from bandit_envs.tables.options import INSIST, Ambiguity, Options, Refusal
-from bandit_envs.tables.rounds import Timeline, check_gaps
-from bandit_envs.tables.sheet import Sheet
+from bandit_envs.tables.gaps import check_gaps
+from bandit_envs.tables.names import ARM, DAY, LABEL, OUTCOME, REMARK, TIME, WEEKDAY
+from bandit_envs.tables.options import Options
+from bandit_envs.tables.rounds import Timeline
+from bandit_envs.tables.sheet import Fault, Sheet
 from bandit_envs.tables.times import read_dates, sorting
 
-# Names help where the cells cannot tell: a log of two arms looks like two arms' losses.
-_ARM = re.compile(
-    r"(?i)(\w+[ _])?(arm|action|choice|chosen|item|variant|ticker|symbol|asset|model|expert)"
-    r"([ _]?(id|idx|index|name|chosen|played|pulled))?"
-)
-_OUTCOME = re.compile(r"(?i)(\w+[ _])?(reward|loss|gain|cost|payoff|click|conver|outcome)\w{0,4}")
+# Among more columns of numbers than this, only a name marks one of them as a key.
+_MOST_VALUES = 20
 
 
-class _Key(NamedTuple):
-    """A column that may say which round, or which arm, a row is for. ``texts[codes]`` gives it."""
+class Key(NamedTuple):
+    """A column that may say which round, or which arm, a row is for. ``texts[codes]`` gives it.
+
+    Attributes:
+        is_named: Whether it is named like the arm's.
+    """
 
     place: int
-    codes: np.ndarray
+    codes: Indices
     texts: list[str]
     is_timed: bool
     is_named: bool
     is_numeric: bool
 
 
-def _key(sheet: Sheet, place: int, lines: list[Timeline]) -> _Key:
-    is_numeric, times = place in sheet.arms, [line.place for line in lines]
-    cells = sheet.values[:, sheet.arms.index(place)] if is_numeric else sheet.labels[place]
-    codes, distinct = pd.factorize(cells, use_na_sentinel=False)
-    texts = pd.Series([spell(cell) for cell in distinct.tolist()], dtype=object)
-    if place in times[:1] and lines[0].is_dated and place + 1 in times:  # A date and its hour.
-        hours = _key(sheet, place + 1, [])
-        codes, both = pd.factorize(codes * len(hours.texts) + hours.codes)
-        texts = (
-            texts[both // len(hours.texts)] + " " + np.take(hours.texts, both % len(hours.texts))
-        )
-    again, texts = pd.factorize(texts)
-    is_named = bool(_ARM.fullmatch(sheet.name(place)))
-    return _Key(place, again[codes], list(texts), place in times, is_named, is_numeric)
+def _key(sheet: Sheet, place: int, lines: list[Timeline]) -> Key:
+    codes, texts = spelled(sheet.cells(place))
+    timed = [line.place for line in lines]
+    if lines and lines[0].is_dated and timed[0] == place and place + 1 in timed:
+        hour_codes, hours = spelled(sheet.cells(place + 1))
+        codes, both = pd.factorize(codes * len(hours) + hour_codes)
+        texts = [f"{texts[code // len(hours)]} {hours[code % len(hours)]}" for code in both]
+    is_named = bool(ARM.fullmatch(sheet.name(place)))
+    return Key(place, codes, texts, place in timed, is_named, sheet.is_numeric(place))
 
 
-def _pairs(rounds: _Key, arms: _Key) -> pd.Series:
+def find_keys(sheet: Sheet, lines: list[Timeline], options: Options) -> list[Key]:
+    """Return the columns of words or of whole numbers whose values come again and again."""
+    rising = {line.place for line in lines if (np.diff(line.ways[0]) > 0).all()}
+    places = set(sheet.others) - rising
+    # Columns that the user names are arms.
+    if not (options.names_columns and all(map(sheet.find, options.columns or ()))):
+        for place in sheet.places:
+            if len(sheet.places) <= _MOST_VALUES or ARM.fullmatch(sheet.name(place)):
+                numbers = sheet.numbers(place)
+                if are_whole(numbers[:200]) and are_whole(numbers):
+                    places.add(place)
+    places -= sheet.unwanted(options.columns)
+    keys = (_key(sheet, place, lines) for place in sorted(places))
+    return [key for key in keys if 2 <= len(key.texts) <= 0.75 * len(key.codes)]
+
+
+def _pairs(rounds: Key, arms: Key) -> pd.Series:
     return pd.Series(rounds.codes * len(arms.texts) + arms.codes)
 
 
-def pivoted(sheet: Sheet, lines: list[Timeline], options: Options) -> Sheet | None:
-    """Return a long table with a column an arm, or ``None`` for a table that is not long."""
-    if options.long:
-        places = [sheet.require(name)[0] for name in options.long]
-        if len(set(places)) != 3 or len(places) != 3:
-            raise ValueError(
-                "long must name three columns: the round's, the arm's and the number's"
-            )
-        return _pivot(
-            sheet, _key(sheet, places[0], lines), _key(sheet, places[1], lines), places[2], options
-        )
-    if options.long == () or len(sheet.arms) > 20:
-        return None
-    columns = zip(sheet.arms, sheet.values.T, strict=True)
-    whole = [
-        x for x, cells in columns if not ((cells[:200] % 1).any() or (cells != cells.round()).any())
-    ]
-    if options.columns and all(map(sheet.find, options.columns)):
-        whole = []  # The user says that they are arms.
-    rising = [line.place for line in lines if (np.diff(line.ways[0]) > 0).all()]
-    if rising and not (whole or set(sheet.labels) - set(rising)):
-        return None
-    keys = [_key(sheet, x, lines) for x in sorted({*sheet.labels, *whole} - set(rising))]
-    keys = [key for key in keys if 2 <= len(key.texts) <= 0.75 * len(key.codes)]
-    if not (pairs := [x for x in itertools.permutations(keys, 2) if _is_long(sheet, *x)]):
-        if not (options.insist or options.columns):
-            _check_log(sheet, keys)
+def named_reading(
+    sheet: Sheet, lines: list[Timeline], long: tuple[str, ...]
+) -> tuple[Key, Key, int]:
+    """Return the round's key, the arm's, and the place of the numbers, as ``long=`` names them."""
+    places = [sheet.require(name)[0] for name in long]
+    if len(set(places)) != 3 or len(places) != 3:
+        raise ValueError("long must name three columns: the round's, the arm's and the number's")
+    return _key(sheet, places[0], lines), _key(sheet, places[1], lines), places[2]
+
+
+def find_reading(sheet: Sheet, keys: list[Key]) -> tuple[Key, Key, int] | None:
+    """Return what `named_reading` does if the table is long, or ask if it has several readings."""
+    pairs = [pair for pair in itertools.permutations(keys, 2) if _is_long(sheet, *pair)]
+    if not pairs or len(sheet.places) > _MOST_VALUES:
         return None
 
-    def evidence(pair: tuple[_Key, _Key]) -> tuple[bool, ...]:
-        is_usual = pair[0].place < pair[1].place and len(pair[0].texts) > len(pair[1].texts)
-        return pair[1].is_named, pair[0].is_timed, is_usual
+    def evidence(pair: tuple[Key, Key]) -> tuple[bool, bool, bool]:
+        rounds, arms = pair
+        is_usual = rounds.place < arms.place and len(rounds.texts) > len(arms.texts)
+        return arms.is_named, rounds.is_timed, is_usual
 
     rounds, arms = max(pairs, key=evidence)
-    values = [x for x in sheet.arms if x not in (rounds.place, arms.place)]
+    values = [place for place in sheet.places if place not in (rounds.place, arms.place)]
     # A constant, such as a seed, is not what is to be played.
-    values = [x for x in values if np.ptp(sheet.values[:, sheet.arms.index(x)]) != 0] or values
+    values = [place for place in values if np.ptp(sheet.numbers(place)) != 0] or values
     if len(values) == 1 and any(evidence((rounds, arms))):
-        return _pivot(sheet, rounds, arms, values[0], options)
-    values.sort(key=lambda x: "close" not in sheet.name(x).lower())
-    readings = [(rounds.place, arms.place, value) for value in values[:4]]
-    readings += [(arms.place, rounds.place, values[0])] * (len(values) == 1)
-    choices: dict[str, Any] = {
+        return rounds, arms, values[0]
+    values.sort(key=lambda place: "close" not in sheet.name(place).lower())
+    readings = [(rounds.place, arms.place, place) for place in values[:4]]
+    if len(values) == 1:
+        readings.append((arms.place, rounds.place, values[0]))
+    choices: dict[str, Change] = {
         f"play {value!r} with an arm for each {arm!r}": {"long": (first, arm, value)}
         for first, arm, value in map(sheet.keys, readings)
     }
-    if len(values) > 1 and not arms.is_named:
+    if len(values) > 1 and not arms.is_named and _are_alike(sheet, values):
         choices["play each row as a round"] = {"long": (), "columns": sheet.keys(sorted(values))}
     raise Ambiguity(
         f"it is a long table, with a row for each pair of {sheet.title(rounds.place)} and "
@@ -111,88 +112,144 @@ def pivoted(sheet: Sheet, lines: list[Timeline], options: Options) -> Sheet | No
     )
 
 
-def _is_long(sheet: Sheet, rounds: _Key, arms: _Key) -> bool:
+def _is_long(sheet: Sheet, rounds: Key, arms: Key) -> bool:
     """Tell whether each pair of a round and an arm comes once, and not by chance."""
     count, cells = len(rounds.codes), len(rounds.texts) * len(arms.texts)
-    values = len(sheet.arms) - rounds.is_numeric - arms.is_numeric
+    values = len(sheet.places) - sum(key.is_numeric for key in (rounds, arms))
     if not values or arms.is_timed or cells < 0.9 * count:
         return False
     if arms.is_named and rounds.is_timed:
         is_likely = True
     elif arms.is_numeric or rounds.is_numeric:  # Whole numbers may be losses.
-        is_likely = (
-            count >= max(0.8 * cells, 6 if rounds.is_timed else 10) and len(rounds.texts) > 2
-        )
+        fewest = 6 if rounds.is_timed else 10
+        is_likely = count >= max(0.8 * cells, fewest) and len(rounds.texts) > 2
     else:
-        is_text = not arms.texts[0].isdecimal() and not LABEL.fullmatch(sheet.name(arms.place))
-        is_likely = (rounds.is_timed and is_text) or (
-            (arms.is_named or values == 1) and count >= 0.5 * cells
-        )
+        are_words = not arms.texts[0].isdecimal() and not LABEL.fullmatch(sheet.name(arms.place))
+        is_filled = (arms.is_named or values == 1) and count >= 0.5 * cells
+        is_likely = (rounds.is_timed and are_words) or is_filled
     return is_likely and _pairs(rounds, arms).nunique() >= 0.9 * count
 
 
-def _pivot(sheet: Sheet, rounds: _Key, arms: _Key, value: int, options: Options) -> Sheet:
+def pivot(sheet: Sheet, rounds: Key, arms: Key, value: int, options: Options) -> Sheet:
+    """Return a long table with a column an arm, oldest round first."""
     if options.reverse:
         raise ValueError("a long table is played oldest first, so reverse has no meaning for it")
-    rows = sheet.labels.index
     for key in rounds, arms:
         if "" in key.texts:
             check_gaps(sheet, replace(options, gaps=None))
-            row = rows[np.argmax(key.codes == key.texts.index(""))]
+            row = sheet.rows[np.argmax(key.codes == key.texts.index(""))]
             raise ValueError(f"row {row}, {sheet.title(key.place)}, is empty")
-    # Names that differ in case or Unicode form are one arm, unless they share a round.
-    folded = pd.Series(arms.texts).map(lambda x: unicodedata.normalize("NFKC", x).casefold())
-    commonest = pd.Series(np.bincount(arms.codes)).groupby(folded).transform("idxmax")
-    codes, kept = pd.factorize(commonest.to_numpy()[arms.codes])
-    merged = arms._replace(codes=codes, texts=[arms.texts[i] for i in kept])
-    arms = merged if _pairs(rounds, merged).is_unique else arms
-    if (again := _pairs(rounds, arms).duplicated()).any():
-        row = again.idxmax()
+    arms = _merge_spellings(rounds, arms)
+    is_repeated = _pairs(rounds, arms).duplicated()
+    if is_repeated.any():
+        row = is_repeated.idxmax()
         raise ValueError(
             f"it is a long table, and {arms.texts[arms.codes[row]]!r} is repeated at "
-            f"{rounds.texts[rounds.codes[row]]!r}, in row {rows[row]}. Keep one row of each"
+            f"{rounds.texts[rounds.codes[row]]!r}, in row {sheet.rows[row]}. Keep one row of each"
         )
     check_size(len(rounds.texts) * len(arms.texts))
     table = np.full((len(rounds.texts), len(arms.texts)), np.nan)
-    table[rounds.codes, arms.codes] = sheet.values[:, sheet.arms.index(value)]
+    table[rounds.codes, arms.codes] = sheet.numbers(value)
+
     # Of two readings of the dates, the one under which an arm's rows run forward is meant.
-    ways = read_dates(pd.Series(rounds.texts)) or [_numbered(rounds)]
-    ways = [x for x in ways if (np.diff(x[rounds.codes[arms.codes == 0]]) > 0).all()] or ways
-    order, places = sorting(ways, [], sheet.title(rounds.place)), np.argsort(_numbered(arms))
-    names: dict[int, tuple[str, ...]] = {i: (arms.texts[place],) for i, place in enumerate(places)}
-    wide = Sheet(names, list(names), table[np.ix_(order, places)], pd.DataFrame(index=order))
+    ways = read_dates(pd.Series(rounds.texts)) or [_ranks(rounds)]
+    first_arm = rounds.codes[arms.codes == 0]
+    ways = [times for times in ways if (np.diff(times[first_arm]) > 0).all()] or ways
+    round_order, arm_order = sorting(ways, [], sheet.title(rounds.place)), np.argsort(_ranks(arms))
+    wide = Sheet({place: (arms.texts[code],) for place, code in enumerate(arm_order)})
+    wide.places, wide.values = wide.columns, table[np.ix_(round_order, arm_order)]
+    # The rounds' column stands after the arms, where other tables can be paired with it.
+    wide.names[len(arm_order)] = (sheet.name(rounds.place),)
+    wide.others = pd.DataFrame({len(arm_order): np.array(rounds.texts, object)[round_order]})
     wide.notes = [*sheet.notes, f"a long table, with an arm for each of {sheet.title(arms.place)}"]
-    source = f": {sheet.faults[value][1]}" if value in sheet.faults else ""
-    for arm in np.flatnonzero(np.isnan(wide.values).any(axis=0)).tolist():
-        row = int(np.isnan(wide.values[:, arm]).argmax())
-        gap = f"no number for {wide.name(arm)!r} at {rounds.texts[order[row]]!r}{source}"
-        wide.faults[arm] = (row, f"it is a long table, and has {gap}")
+
+    source = sheet.faults.get(value, Fault(0, ""))
+    for place in np.flatnonzero(np.isnan(wide.values).any(axis=0)).tolist():
+        row = int(np.isnan(wide.values[:, place]).argmax())
+        gap = f"no number for {wide.name(place)!r} at {rounds.texts[round_order[row]]!r}"
+        cause = ": ".join(filter(None, [f"it is a long table, and has {gap}", source.cause]))
+        wide.faults[place] = source._replace(row=row, cause=cause)
     return wide
 
 
-def _numbered(key: _Key) -> np.ndarray:
+def _merge_spellings(rounds: Key, arms: Key) -> Key:
+    """Names that differ in case or Unicode form are one arm, unless they share a round."""
+    counts = pd.Series(np.bincount(arms.codes))
+    commonest = counts.groupby([folded(text) for text in arms.texts]).transform("idxmax")
+    codes, kept = pd.factorize(commonest.to_numpy()[arms.codes])
+    merged = arms._replace(codes=codes, texts=[arms.texts[code] for code in kept])
+    return merged if _pairs(rounds, merged).is_unique else arms
+
+
+def _ranks(key: Key) -> Vector:
     """Return the order of a key's values: by size if they are numbers, else as they first come."""
     numbers = np.array([number(text) for text in key.texts])
-    return numbers if np.isfinite(numbers).all() else np.arange(len(numbers))
+    return numbers if np.isfinite(numbers).all() else np.arange(len(numbers), dtype=float)
 
 
-def _check_log(sheet: Sheet, keys: list[_Key]) -> None:
-    """Refuse a table in which one column says which arm was played, and another what came of it."""
-    named = sum(bool(_OUTCOME.fullmatch(sheet.name(place))) for place in sheet.arms)
+def holds_words(sheet: Sheet, key: Key) -> bool:
+    """Tell repeated words that are data from times, days of the week and the odd remark."""
+    name = sheet.name(key.place)
+    if key.is_numeric or key.is_timed or REMARK.fullmatch(name):
+        return False
+    if TIME.fullmatch(name) or WEEKDAY.fullmatch(name) or all(map(DAY.fullmatch, key.texts)):
+        return False
+    is_word = np.array([np.isnan(number(x)) and not MISSING.fullmatch(x) for x in key.texts])
+    return bool(is_word[key.codes].mean() > 0.5)
+
+
+def check_rows_are_rounds(sheet: Sheet, keys: list[Key], options: Options) -> None:
+    """Refuse a log of plays, or a long table that cannot be pivoted."""
+    outcomes = sum(bool(OUTCOME.fullmatch(sheet.name(place))) for place in sheet.places)
+    words = [key for key in keys if holds_words(sheet, key)]
+    is_one_outcome = 1 in (len(sheet.places), outcomes)
+    log = (
+        "it looks like a log of plays, with the arm played in {}. A game needs every arm's loss in "
+        "every round, and a log lacks those of the others"
+    )
+    played = [key for key in keys if key.is_named and outcomes]
+    if is_one_outcome:
+        played += words
+    if played:
+        raise Refusal(log.format(sheet.title(played[0].place)), {}, is_doubt=True)
     for key in keys:
-        outcomes = sheet.values[:1000, [x != key.place for x in sheet.arms]]
-        if key.is_numeric:
-            numbers = sorted(map(float, key.texts))
-            counts = numbers[0] in (0, 1) and numbers[-1] - numbers[0] + 1 == len(numbers) > 2
-            is_choice = counts and 1 <= outcomes.shape[1] <= 2 and len(key.codes) >= 10
-            is_choice = is_choice and (
-                np.abs(outcomes).max() <= 1 or (outcomes % 1).any(axis=0).all()
-            )
-        else:
-            is_choice = 1 in (len(sheet.arms), named) and "" not in key.texts and not key.is_timed
-        if is_choice or (named and key.is_named):
-            raise Refusal(
-                f"it looks like a log of plays, with the arm played in {sheet.title(key.place)}. A "
-                "game needs every arm's loss in every round, and a log lacks those of the others",
-                {"play its columns of numbers as arms": INSIST},
-            )
+        if key.is_numeric and _numbers_the_arms(sheet, key) and not options.overrules("log"):
+            choices = {"play its columns, if each is an arm": insisting("log")}
+            raise Refusal(log.format(sheet.title(key.place)), choices)
+    if not words:
+        return
+    places = [key.place for key in words]
+    choices = {}
+    if not any(key.is_named for key in words) and _are_alike(sheet, sheet.places):
+        purpose = "play each row as a round, if the words only describe it"
+        choices[purpose] = _leaving_out(sheet, places, options)
+    raise Refusal(
+        f"words such as {listed(words[0].texts[:3])} repeat in {sheet.titles(places)}, as in a "
+        "long table or a log of plays, whose columns are no arms. To be pivoted, a long table "
+        "needs one row for each round and arm",
+        choices,
+        is_doubt=True,
+    )
+
+
+def _leaving_out(sheet: Sheet, places: list[int], options: Options) -> Change:
+    if all(place >= 0 for place in places):
+        return sheet.without(places, options)
+    return {"columns": sheet.keys(sheet.places)}
+
+
+def _numbers_the_arms(sheet: Sheet, key: Key) -> bool:
+    """Tell whether a column holds 0, 1, 2, ... beside one or two that could be the outcomes."""
+    numbers = sorted(map(float, key.texts))
+    counts = numbers[0] in (0, 1) and numbers[-1] - numbers[0] + 1 == len(numbers) > 2
+    if not counts or len(sheet.places) not in (2, 3) or len(key.codes) < 10:
+        return False
+    outcomes = sheet.values[:1000, [place != key.place for place in sheet.places]]
+    return bool(np.abs(outcomes).max() <= 1 or (outcomes % 1).any(axis=0).all())
+
+
+def _are_alike(sheet: Sheet, places: list[int]) -> bool:
+    """Tell whether columns could be arms: several, and of about one size, as losses are."""
+    tops = (np.abs(sheet.numbers(place)[:1000]) for place in places)
+    sizes = np.array([np.nan_to_num(top).max() for top in tops])
+    return len(places) > 1 and bool(sizes.max() <= 10 * np.median(sizes) <= 100 * sizes.min())

@@ -1,35 +1,34 @@
-"""The options that settle what a table leaves open, and the refusals that ask for them."""
+"""The options that settle what a table leaves open, as users write them."""
 
+import os
 import re
-from collections.abc import Callable, Iterator
-from dataclasses import dataclass, field, fields, replace
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, field, fields
 from typing import Any
 
 from bandit_envs.checks import MAX_TABLE_CELLS, flag, one_of, unknown, whole
-from bandit_envs.tables.settings import parse_settings, parse_value
+from bandit_envs.tables.settings import parse_settings, parse_value, split_options
 
 SEPARATORS = {"tab": "\t", "semicolon": ";", "bar": "|", "comma": ",", "space": " "}
 MARKS = {"point": ".", "comma": ","}
-INSIST = {"insist": True}
-_CHOICES: dict[str, Any] = {"decimal": MARKS, "separator": SEPARATORS, "gaps": ["skip"]}
-_CHOICES["returns"] = ["fraction", "percent"]
+_CHOICES: dict[str, Iterable[str]] = {
+    "decimal": MARKS,
+    "separator": SEPARATORS,
+    "gaps": ["skip"],
+    "returns": ["fraction", "percent"],
+}
 
-
-class Refusal(ValueError):
-    """A cause, and the options for each thing that the user may want, the likeliest first."""
-
-    def __init__(self, cause: str, choices: dict[str, Any]) -> None:
-        super().__init__(cause)
-        self.choices = choices
-
-
-class Ambiguity(Refusal):
-    """A refusal with no likeliest choice."""
+Setting = bool | int | str | Iterable[str | int] | None
+"""The value of one option."""
 
 
 @dataclass(frozen=True)
 class Options:
-    """As in ``"a.csv:header=false"``; docs/tables.md explains each. ``None`` leaves it to us."""
+    """As in ``"a.csv:header=false"``; docs/tables.md explains each. ``None`` leaves it to us.
+
+    Attributes:
+        waived: While advice is tried, the one doubt that ``insist`` is meant to overrule.
+    """
 
     header: bool | int | None = None
     start: int | None = None
@@ -47,40 +46,64 @@ class Options:
     encoding: str | None = None
     sheet: str | None = None
     file: str = field(default="", compare=False)
+    waived: str | None = field(default=None, compare=False)
 
-    def typed(self, call: str = "load_table") -> str:
-        """Return what a user writes for these options: a file's name or, with no file, a call."""
-        given = {name: value for name in _NAMES if (value := getattr(self, name)) is not None}
-        if not self.file:
-            keywords = "".join(f", {name}={value!r}" for name, value in given.items())
-            return f"bandit_envs.tables.{call}(frame{keywords})"
-        pairs = ",".join(f"{name}={_typed(value)}" for name, value in given.items())
+    def overrules(self, doubt: str) -> bool:
+        return bool(self.insist) or self.waived == doubt
+
+    @property
+    def names_columns(self) -> bool:
+        """Whether ``columns`` says what to play, and not only what to leave out."""
+        return any(not name.startswith("-") for name in self.columns or ())
+
+    def given(self) -> dict[str, Setting]:
+        given = {name: getattr(self, name) for name in _NAMES}
+        if self.waived:
+            given["insist"] = True
+        return {name: value for name, value in given.items() if value is not None}
+
+    def after_file(self) -> str:
+        """Return the file's name with these options, quoted for Python and for any shell."""
+        pairs = ",".join(f"{name}={_typed(value)}" for name, value in self.given().items())
         return f'"{self.file}:{pairs}"' if pairs else f'"{self.file}"'
+
+    def in_call(self, function: str, source: str = "frame") -> str:
+        keywords = "".join(f", {name}={value!r}" for name, value in self.given().items())
+        return f"bandit_envs.tables.{function}({source}{keywords})"
 
 
 _NAMES = [option.name for option in fields(Options) if option.compare]
 
 
-def _typed(value: Any) -> str:
+def is_typeable(name: str) -> bool:
+    """Tell whether a name comes unchanged through double quotes, in a shell and in an option."""
+    return name.isprintable() and not re.search(r"""["'$`!%\\,=\[\]]|^[-#\s]|\s$""", name)
+
+
+def _typed(value: Setting) -> str:
     if isinstance(value, tuple):
-        is_plain = not re.search(r"[,=\[('\"]", "".join(value))
-        return (",".join(value) or "false") if is_plain else repr(list(value))
+        return ",".join(value) or "false"
     return str(value).lower() if isinstance(value, bool) else str(value)
 
 
-def read_options(file: str, typed: str, keywords: dict[str, Any]) -> Options:
+def read_options(source: object, keywords: Mapping[str, Setting]) -> Options:
+    """Return the options that follow a file's name, if the source is one, and the keywords."""
+    file, typed = split_options(source) if isinstance(source, str | os.PathLike) else ("", "")
     settings = parse_settings(typed, as_text=("sheet", "encoding", "columns", "long"))
-    given = {name.lower(): value for name, value in settings.items()} | keywords
+    given = {name.lower(): value for name, value in settings.items()} | dict(keywords)
     return Options(**{name: _checked(name, value) for name, value in given.items()}, file=file)
 
 
-def _checked(name: str, value: Any) -> Any:
+def _checked(name: str, value: Setting) -> Any:
+    """Return the value, in whichever type `Options` has for this name."""
     if name not in _NAMES:
         raise ValueError(unknown("table option", name, _NAMES))
     if value is None or name in ("sheet", "encoding"):
         return value
+    if name == "long" and str(value).lower() == "false":
+        return ()
     if name in ("columns", "long"):
-        return () if name == "long" and str(value).lower() == "false" else _names(value)
+        return _names(value)
     if isinstance(value, str):
         value = {"yes": True, "no": False}.get(value.lower(), value.lower())
     if name in _CHOICES:
@@ -90,50 +113,11 @@ def _checked(name: str, value: Any) -> Any:
     return flag(name, value)
 
 
-def _names(value: Any) -> tuple[str, ...]:
+def _names(value: Setting) -> tuple[str, ...]:
     """Read ``a,b``, ``[a,b]`` or ``['a, b','c']``. Unquoted names stay as typed, as 0.10 must."""
     if isinstance(value, str):
         text = re.sub(r"^\[(.*)\]$", r"\1", value)
-        quoted = parse_value(f"[{text}]") if text.lstrip()[:1] in "'\"" else None
+        quoted = parse_value(f"[{text}]") if text.lstrip().startswith(("'", '"')) else None
         value = quoted if isinstance(quoted, list) else text.split(",")
-    return tuple(str(x).strip() for x in (value if hasattr(value, "__iter__") else [value]))
-
-
-def advised(
-    read: Callable[[Options], Any], options: Options, what: str, call: str, size: int
-) -> Any:
-    """Return ``read(options)``, or refuse with advice that has been tried on this very table."""
-    try:
-        return read(options)
-    except PermissionError:
-        raise
-    except (ValueError, OSError, EOFError) as error:
-        # Trying advice on more bytes or cells than this would keep the user waiting.
-        ends = list(_followed(read, options, error, tries=4 if size <= 5_000_000 else 0))
-        working = [(purpose, tried) for _, purpose, tried in ends if tried]
-        causes = [str(error)] if isinstance(error, Ambiguity) and working else ends[0][0]
-        advice = [f"To {purpose}, write {tried.typed(call)}" for purpose, tried in working]
-        raise ValueError(
-            ". ".join([f"{what}: {'. Also, '.join(dict.fromkeys(causes))}", *advice])
-        ) from None
-
-
-def _followed(
-    read: Callable[[Options], Any], options: Options, error: Exception, tries: int
-) -> Iterator[tuple[list[str], str, Options | None]]:
-    """Yield the faults met on following each choice, its purpose, and the options that mend all."""
-    if not (isinstance(error, Refusal) and error.choices):
-        yield [str(error)], "", None
-        return
-    for purpose, change in error.choices.items():
-        tried = replace(options, **change)
-        try:
-            if tries:
-                read(tried)
-        except ValueError as further:
-            for causes, also, mended in _followed(read, tried, further, tries - 1):
-                yield [str(error), *causes], f"{purpose} and {also}", mended
-                if not isinstance(further, Ambiguity):
-                    break
-        else:
-            yield [str(error)], purpose, tried
+    names = value if isinstance(value, Iterable) else [value]
+    return tuple(str(name).strip() for name in names)

@@ -1,184 +1,267 @@
-"""Gathers the cells of a file or a DataFrame into a sheet."""
+"""The one reader: it turns any file or DataFrame into a sheet of named columns."""
 
 import contextlib
 import itertools
+import math
 import re
-from collections.abc import Iterator
-from dataclasses import replace
+from collections.abc import Callable, Iterable, Iterator
 from pathlib import Path
-from typing import Any
+from typing import TypeAlias
 
 import numpy as np
 import pandas as pd
 
-from bandit_envs.tables import files
-from bandit_envs.tables.cells import Decimals, Sample, is_comment, number, spell
-from bandit_envs.tables.layout import find_arms, find_layout
-from bandit_envs.tables.options import Ambiguity, Options
-from bandit_envs.tables.sheet import Sheet
+from bandit_envs.arrays import Grid
+from bandit_envs.tables import files, formats
+from bandit_envs.tables.advice import Ambiguity
+from bandit_envs.tables.cells import (
+    MISSING,
+    Decimals,
+    Mask,
+    Sample,
+    is_comment,
+    number,
+    spell,
+    spelled,
+)
+from bandit_envs.tables.layout import find_layout
+from bandit_envs.tables.options import Options
+from bandit_envs.tables.sheet import Fault, Sheet
+
+Source: TypeAlias = Path | pd.DataFrame
+FindNumbers = Callable[[Sheet, Sample], list[int]]
+"""Gives the places of the columns to read as numbers, from the names and the first rows."""
 
 
-def read_sheet(source: Any, options: Options, late: tuple[int, ...] = ()) -> Sheet:
-    """Read a path or a DataFrame. The columns in ``late`` are arms, whatever their top holds."""
-    is_frame = not isinstance(source, Path)
-    if is_frame or source.suffix.lower() in files.TYPED:
-        for name in "header", "separator", "encoding":
-            if getattr(options, name) is not None:
-                raise ValueError(f"the option {name} has meaning only for text and workbooks")
-        frames = iter([source]) if is_frame else files.read_typed(source, options)
-        sheet, body, frames = _open_frames(frames, options)
-        if not any(map(sheet.name, sheet.names)):  # A matrix has no labels, unless we are told.
-            options = replace(options, index=bool(options.index))
-        _choose_arms(sheet, body, options, late)
-        _gather(sheet, frames, Decimals(options.decimal), options)
-    else:
-        file, sheet, body = _open_file(source, options)
-        _choose_arms(sheet, body, options, late)
-        decimals = Decimals(options.decimal, "," if file.note.startswith("semicolon-") else ".")
-        with contextlib.suppress(Ambiguity):  # Rows further down may yet settle it.
-            decimals.settle(
-                body.cells[:, sheet.arms].ravel() if isinstance(file, files.TextFile) else ()
-            )
-        # Until the decimal mark is known, pandas is given one that leaves fractions as text.
-        frames = file.read(body.rows[0], decimal=decimals.mark or "\x01")
-        _gather(sheet, _without_remarks(frames, len(sheet.names)), decimals, options)
-        commas = ["decimal commas"] * (decimals.mark == ",")
-        sheet.notes = [file.note, *commas, f"numbers from row {body.rows[0]}"]
-        _check_quotes(sheet, options)
-    # An asset that is listed late may have a word for "no price" in every row of the sample.
-    found = tuple(x for x, cells in sheet.labels.items() if x >= 0 and _is_late(cells))
-    return read_sheet(source, options, found) if found and not late else sheet
+def read_sheet(source: Source, options: Options, find_numbers: FindNumbers) -> Sheet:
+    if not isinstance(source, Path):
+        sheet = _read_frames([source], options, find_numbers)
+        if not source.attrs.get("counted"):
+            sheet.index = source.index
+        return sheet
+    suffix = source.suffix.lower()
+    if suffix in formats.READERS:
+        return _read_frames(formats.READERS[suffix](source, options), options, find_numbers)
+    if suffix in files.WORKBOOKS:
+        return _read_cells(files.Workbook(source, options), options, find_numbers)
+    top = files.read_top(source, options)
+    read = formats.reader_of_text(source, top)
+    if read is None:
+        return _read_cells(files.TextFile(source, options, top), options, find_numbers)
+    label_place = 0 if read is formats.read_libsvm else None
+    return _read_frames(read(source, options), options, find_numbers, label_place)
 
 
-def read_text(path: Path, options: Options) -> pd.DataFrame:
-    """Return the rows under the header, as text if the file holds text, indexed by row number."""
-    if path.suffix.lower() in files.TYPED:
-        return pd.concat(files.read_typed(path, options))
-    file, sheet, body = _open_file(path, options)
-    frames = _without_remarks(file.read(body.rows[0], dtype=object), width := len(sheet.names))
-    frame = pd.concat(frames).iloc[: options.rows].map(spell)
-    if (too_long := (frame.iloc[:, width:] != "").any(axis=1)).any():
-        raise ValueError(f"row {too_long.idxmax()} has more than the table's {width} columns")
-    names = [sheet.name(place) for place in range(width)]
-    return frame.iloc[:, :width].set_axis(names if any(names) else range(width), axis=1)
+def read_text(source: Source, options: Options) -> pd.DataFrame:
+    """Return the rows under the header, indexed by row number, with no column read as numbers."""
+    sheet = read_sheet(source, options, lambda sheet, sample: [])
+    frame = sheet.others[sheet.columns]
+    if sheet.has_layout:
+        frame = frame.map(spell)
+    if sheet.has_header:
+        frame.columns = [sheet.name(place) for place in sheet.columns]
+    return frame
 
 
 def _sample_size(width: int) -> int:
     return int(np.clip(600 / max(width, 1) ** 0.5, 12, 200))
 
 
-def _open_file(path: Path, options: Options) -> tuple[Any, Sheet, Sample]:
-    file = (files.Workbook if path.suffix.lower() in files.WORKBOOKS else files.TextFile)(
-        path, options
-    )
+def _read_cells(
+    file: files.TextFile | files.Workbook, options: Options, find_numbers: FindNumbers
+) -> Sheet:
+    """Read a file in which the header, the first row and the decimal mark must be found."""
     # The header is at the top, and the columns show what they hold from the first row to be read.
-    size, firsts = _sample_size(file.width), sorted({1, options.start or 1})
-    top = pd.concat(x for first in firsts for x in file.read(first, nrows=size, dtype=object))
+    tops = [
+        frame
+        for first in sorted({1, options.start or 1})
+        for frame in file.read(first, _sample_size(file.width), range(file.width))
+    ]
+    top = pd.concat(tops)
     header, body, width = find_layout(Sample.of(top[~top.index.duplicated()]), options)
-    names = zip(*header or [[""] * width], strict=True)
-    return file, Sheet(dict(enumerate(names))), body[: options.rows]
+    body = body[: options.rows]
+    sheet = Sheet(dict(enumerate(zip(*header or [[""] * width], strict=True))), has_layout=True)
+    sheet.places = find_numbers(sheet, body)
+
+    decimals = Decimals(options.decimal, file.usual_mark)
+    if isinstance(file, files.TextFile):
+        with contextlib.suppress(Ambiguity):  # Rows further down may yet settle it.
+            decimals.settle(body.cells[:, sheet.places].ravel())
+    # Whole numbers that count the rounds are quicker to read, and to check, as numbers.
+    as_text = [
+        place
+        for place in sorted(set(sheet.columns) - set(sheet.places))
+        if not (sheet.places and all(map(_is_count, body.cells[:, place])))
+    ]
+    frames = file.read(body.rows[0], None, as_text, decimals.mark)
+    _gather(sheet, _without_remarks(frames, width), decimals, options)
+    _check_quotes(sheet, options)
+    sheet.notes = [file.note, f"data from row {body.rows[0]}"]
+    if decimals.mark == ",":
+        sheet.notes.insert(1, "decimal commas")
+    return sheet
+
+
+def _is_count(cell: str) -> bool:
+    return cell.isdecimal() and len(cell) < 16
 
 
 def _without_remarks(frames: Iterator[pd.DataFrame], width: int) -> Iterator[pd.DataFrame]:
     """Leave out empty rows and comments."""
     for frame in frames:
         counts = frame.notna().to_numpy().sum(axis=1)
-        kept, odd = counts > 0, np.flatnonzero((counts != width) & (counts > 0))
-        for row, first in zip(odd, frame[0].iloc[odd].tolist(), strict=True):
-            if isinstance(first, str) and (is_comment(first) or first.isspace()):
-                cells = Sample.of(frame.iloc[[row]])
-                is_round = counts[row] < width and np.isfinite(cells.values).any()
-                kept[row] = is_round or (first.isspace() and (cells.cells != "").any())
+        kept = counts > 0
+        ragged = np.flatnonzero(kept & (counts != width))
+        for row, first in zip(ragged, frame[0].iloc[ragged].tolist(), strict=True):
+            if isinstance(first, str) and first.isspace():
+                kept[row] = Sample.of(frame.iloc[[row]]).filled.any()
+            elif isinstance(first, str) and is_comment(first):
+                kept[row] = counts[row] < width and Sample.of(frame.iloc[[row]]).numbers.any()
         yield frame if kept.all() else frame[kept]
 
 
-def _open_frames(frames: Iterator[Any], options: Options) -> tuple[Sheet, Sample, Iterator[Any]]:
-    """Number the rows and columns of DataFrames, and make columns of their index."""
-
-    def numbered() -> Iterator[pd.DataFrame]:
-        first = 1
-        for given in frames:
-            frame, index = given.copy(deep=False), given.index
-            frame.index, frame.columns = range(first, first + len(frame)), range(frame.shape[1])
-            levels = (x if isinstance(x, tuple) else (x,) for x in given.columns)
-            sheet.names = {i: tuple(map(spell, names)) for i, names in enumerate(levels)}
-            if index.name is not None or not isinstance(index, pd.RangeIndex):
-                for place, name in enumerate(index.names, -index.nlevels):
-                    frame[place], sheet.names[place] = index.get_level_values(place), (spell(name),)
-            first += len(frame)
-            yield frame.loc[options.start or 1 :]
-
-    sheet = Sheet({})
-    chunks = (frame for frame in numbered() if not frame.empty)
-    if (head := next(chunks, None)) is None:
+def _read_frames(
+    frames: Iterable[pd.DataFrame],
+    options: Options,
+    find_numbers: FindNumbers,
+    label_place: int | None = None,
+) -> Sheet:
+    """Read the chunks of a table that has its names and types already."""
+    if options.header is not None or options.separator:
+        raise ValueError("header and separator have meaning only for delimited text and workbooks")
+    frames = iter(frames)
+    head = next(frames, pd.DataFrame())
+    chunks = _numbered(itertools.chain([head], frames), options.start or 1)
+    first = next(chunks, None)
+    if first is None:
         raise ValueError("it is empty")
-    top = head.iloc[: _sample_size(head.shape[1]), : max(sheet.names) + 1].iloc[: options.rows]
-    return sheet, Sample.of(top), itertools.chain([head], chunks)
+
+    sheet = Sheet({}, label_place=label_place)
+    for place, (name, dtype) in enumerate(head.dtypes.items()):
+        sheet.names[place] = tuple(map(spell, name if isinstance(name, tuple) else [name]))
+        if isinstance(dtype, pd.CategoricalDtype):
+            sheet.categorical |= {place}
+    for place, name in _index_levels(head).items():
+        sheet.names[place] = (spell(name),)
+    width = head.shape[1]
+    sample = Sample.of(first.iloc[: _sample_size(width), :width].iloc[: options.rows])
+    sheet.places = find_numbers(sheet, sample)
+    _gather(sheet, itertools.chain([first], chunks), Decimals(options.decimal), options)
+    return sheet
 
 
-def _choose_arms(sheet: Sheet, body: Sample, options: Options, late: tuple[int, ...]) -> None:
-    names: list[Any] = [sheet.name(place) for place in sheet.names if place >= 0]
-    found = find_arms(body, names if any(names) else [None] * len(names), options)
-    named = [
-        x for name in (options.long or ())[2:] or options.columns or () for x in sheet.find(name)
-    ]
-    sheet.arms = sorted(place for place in {*found, *named, *late} if place >= 0)
-    if not sheet.arms:
-        raise ValueError(f"no column holds numbers in row {body.rows[0]} and those below it")
+def _index_levels(frame: pd.DataFrame) -> dict[int, object]:
+    """Return the name of each level of an index by its place, unless it only counts the rows."""
+    if isinstance(frame.index, pd.RangeIndex) and frame.index.name is None:
+        return {}
+    return dict(enumerate(frame.index.names, -frame.index.nlevels))
 
 
-def _gather(sheet: Sheet, frames: Iterator[Any], decimals: Decimals, options: Options) -> None:
-    """Fill in the sheet's numbers, labels and faults."""
-    arms, width, labels = sheet.arms, max(sheet.names) + 1, []
+def _numbered(frames: Iterable[pd.DataFrame], start: int) -> Iterator[pd.DataFrame]:
+    """Number the rows and the columns of DataFrames, and make columns of their index."""
+    first = 1
+    for given in frames:
+        frame = given.copy(deep=False)
+        frame.index, frame.columns = range(first, first + len(frame)), range(frame.shape[1])
+        for place in _index_levels(given):
+            frame[place] = given.index.get_level_values(place)
+        first += len(frame)
+        if given.shape[1] and first > start and len(frame):
+            yield frame.loc[start:]
+
+
+def _gather(
+    sheet: Sheet, frames: Iterator[pd.DataFrame], decimals: Decimals, options: Options
+) -> None:
+    """Fill in the sheet's numbers, its other columns and its faults."""
+    places, width = sheet.places, len(sheet.columns)
+    are_together = bool(places) and places == list(range(places[0], places[-1] + 1))
     # A slice does not copy the columns.
-    places = slice(arms[0], arms[-1] + 1) if arms[-1] - arms[0] < len(arms) else arms
-    others = sorted(sheet.names.keys() - set(arms))
-    for chunk in frames:
-        count = len(sheet.values)
-        if (frame := chunk.iloc[: options.rows and options.rows - count]).empty:
+    columns = slice(places[0], places[-1] + 1) if are_together else places
+    other_places = sorted(sheet.names.keys() - set(places))
+    others, count = [], 0
+    for frame in frames:
+        if options.rows:
+            frame = frame.iloc[: options.rows - count]
+        if frame.empty:
             continue
-        values = decimals.parse(frame.iloc[:, places])
-        too_long = frame.iloc[:, width:].notna().to_numpy(bool) & (frame.columns[width:] >= 0)
-        if too_long.any() or not np.isfinite([values.min(), values.max()]).all():
-            values = np.where(np.isfinite(values) & ~too_long.any(axis=1)[:, None], values, np.nan)
-            for arm in np.flatnonzero(np.isnan(values).any(axis=0)):
-                row = int(np.isnan(values[:, arm]).argmax())
-                place = width + int(too_long[row].argmax()) if too_long[row].any() else arms[arm]
-                fault = decimals.fault(cell := frame.iat[row, place])
-                if place >= width:
-                    fault = f"is {spell(cell)[:60]!r}, but the table has {width} columns"
-                fault = f"row {frame.index[row]}, {sheet.title(place)}, {fault}"
-                sheet.faults.setdefault(arms[arm], (frame.index[row], fault))
-        files.check_size(sheet.values.size + values.size)
+        values = decimals.parse(frame.iloc[:, columns])
+        is_excess = frame.iloc[:, width:].notna().to_numpy(bool) & (frame.columns[width:] >= 0)
+        if is_excess.any():
+            values = _mark_long_rows(sheet, frame, values, is_excess)
+        if values.size and not np.isfinite([values.min(), values.max()]).all():
+            values = _mark_faults(sheet, frame, values, decimals)
+        files.check_size((count + len(frame)) * len(places))
         if options.file:  # Grown in place, so that the table is never held twice.
-            sheet.values.resize((count + len(values), len(arms)), refcheck=False)
+            sheet.values.resize((count + len(frame), len(places)), refcheck=False)
             sheet.values[count:] = values
         else:
             sheet.values = values
-        labels.append(frame[others])
-        if len(sheet.values) == options.rows:
+        others.append(frame[other_places])
+        count += len(frame)
+        if count == options.rows:
             break
-    if len(sheet.values) < (options.rows or 1):
-        raise ValueError(f"rows is {options.rows}, but it has {len(sheet.values)}")
-    sheet.labels = pd.concat(labels).dropna(axis=1, how="all")
+    if count < (options.rows or 1):
+        raise ValueError(f"rows is {options.rows}, but it has {count}")
+    sheet.others, sheet.mark = pd.concat(others), decimals.mark or "."
 
 
-def _is_late(cells: pd.Series) -> bool:
-    if cells.dtype.kind != "O" or cells.iloc[:12].nunique() > 1:
-        return False
-    words = [np.isnan([number(x), number(x, ",")]).all() for x in cells.dropna().unique()[:50]]
-    return len(words) > 1 and bool(words[0]) and not any(words[1:])
+def _add_fault(sheet: Sheet, place: int, fault: Fault) -> None:
+    known = sheet.faults.get(place, fault)
+    sheet.faults[place] = min(known, fault, key=lambda one: one.row)._replace(
+        has_words=known.has_words or fault.has_words,
+        has_digits=known.has_digits or fault.has_digits,
+    )
+
+
+def _begins_like_number(text: str) -> bool:
+    return re.search(r"^\W*\d|\d[.,]\d", text) is not None
+
+
+def _mark_long_rows(sheet: Sheet, frame: pd.DataFrame, values: Grid, is_excess: Mask) -> Grid:
+    """Return the values with NaN throughout each row that has too many cells."""
+    width = len(sheet.columns)
+    row, beyond = np.argwhere(is_excess)[0]
+    text = spell(frame.iat[row, width + beyond])
+    cause = f"row {frame.index[row]}, column {width + beyond + 1}, is {text[:60]!r}"
+    cause += f", but the table has {width} columns"
+    if not sheet.places:
+        raise ValueError(cause)
+    for place in sheet.places:
+        _add_fault(sheet, place, Fault(frame.index[row], cause, False, _begins_like_number(text)))
+    return np.where(is_excess.any(axis=1, keepdims=True), np.nan, values)
+
+
+def _mark_faults(sheet: Sheet, frame: pd.DataFrame, values: Grid, decimals: Decimals) -> Grid:
+    """Return the values with NaN for each that is not finite, and note why in the sheet."""
+    is_faulty = ~np.isfinite(values)
+    for column in np.flatnonzero(is_faulty.any(axis=0)):
+        place = sheet.places[column]
+        cells = frame[place][is_faulty[:, column]]
+        _, texts = spelled(cells)
+        mark = decimals.mark or "."
+        # A row that is too long has sound numbers among these.
+        words = [
+            x for x in texts[:1000] if not MISSING.fullmatch(x) and math.isnan(number(x, mark))
+        ]
+        cause = f"row {cells.index[0]}, {sheet.title(place)}, {decimals.fault(texts[0])}"
+        has_digits = any(map(_begins_like_number, words))
+        _add_fault(sheet, place, Fault(cells.index[0], cause, bool(words), has_digits))
+    return np.where(is_faulty, np.nan, values)
 
 
 def _check_quotes(sheet: Sheet, options: Options) -> None:
-    """Refuse a label that holds rows of numbers, which a stray quote has swallowed."""
-    numbers = rf'((?i:true|false|[-+.,\d]*\d)["%]?\s*[,;|\t ]\s*"?){{{min(len(sheet.arms), 20)}}}'
-    for place, cells in sheet.labels.items():
-        if cells.dtype.kind != "O" or options.insist:
+    """Refuse a cell of text that holds rows of numbers, which a stray quote has swallowed."""
+    if options.insist or not sheet.places:
+        return
+    one_number = r'(?i:true|false|[-+.,\d]*\d)["%]?\s*[,;|\t ]\s*"?'
+    row_of_numbers = re.compile(rf'(^|[,;|\t]) *"?({one_number}){{{min(len(sheet.places), 20)}}}')
+    for place, cells in sheet.others.items():
+        if cells.dtype.kind != "O":
             continue
-        for row, cell in cells[cells.astype(str).str.contains("\n", regex=False)].items():
-            lines = cell.split("\n")
-            if any(re.search(rf'(^|[,;|\t]) *"?{numbers}', f"{line},") for line in lines):
+        texts = cells.astype(str)
+        for row, text in texts[texts.str.contains("\n", regex=False)].items():
+            if any(row_of_numbers.search(f"{line},") for line in text.split("\n")):
                 raise ValueError(
                     f"row {row}, {sheet.title(place)}, opens a quote that it does not close"
                 )

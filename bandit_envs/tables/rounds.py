@@ -1,107 +1,136 @@
-"""Checks that each row is a round: complete, no total, and later than the row before."""
+"""Checks that each row is a round: no total, and later than the row before."""
 
-import re
-from dataclasses import replace
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
+import pandas as pd
 
-from bandit_envs.tables.cells import listed, number, spell
-from bandit_envs.tables.layout import LABEL, TIME
-from bandit_envs.tables.options import INSIST, Options, Refusal
+from bandit_envs.arrays import Grid, Vector
+from bandit_envs.tables.advice import Change, Refusal, insisting
+from bandit_envs.tables.cells import Mask, has_digit, spell
+from bandit_envs.tables.names import LABEL, TIME, TOTAL
+from bandit_envs.tables.options import Options
 from bandit_envs.tables.sheet import Sheet
-from bandit_envs.tables.times import each, read_dates, seconds, sorting
+from bandit_envs.tables.times import read_clocks, read_dates, read_numbers, read_years, sorting
 
-TOTAL = re.compile(
-    r"(?i)\W*((grand )?totals?|sums?|summe|gesamt|overall|mean|average|avg|mittelwert|moyenne"
-    r"|median|std|stdev|min|max)( [a-z]+)?\W*"
-)
-_CODE = re.compile(r"-9{2,}(\.9+)?|9{3,}(\.9+)?|-9\.99+e\+\d+")
+# How many of the last rows are searched for the end of the table, and for totals.
+_TAIL, _TOTALS = 200, 8
 
 
 class Timeline(NamedTuple):
-    """A column of times: each way to read it, and whether such times never start again."""
+    """A column of times.
+
+    Attributes:
+        ways: Each way to read it, as numbers that grow with time.
+        is_onward: Whether such times never start again, as dates do not and hours do.
+        can_sort: Whether the numbers order any two rows, and not only neighbours.
+    """
 
     place: int
-    ways: list[np.ndarray]
+    ways: list[Vector]
     is_onward: bool
     is_dated: bool = False
+    can_sort: bool = True
 
 
 def timelines(sheet: Sheet) -> list[Timeline]:
-    """Return the labels that are times, the coarsest first."""
-    found = []
-    for place, cells in sheet.labels.items():
-        name, top = sheet.name(place), cells.iloc[:50]
-        if dates := read_dates(cells):
-            found.append(Timeline(place, dates, is_onward=True, is_dated=True))
-        elif np.isfinite(each(seconds, top)).all():
-            found.append(Timeline(place, [each(seconds, cells)], is_onward=False))
-        elif np.isfinite(each(number, top)).mean() > 0.5:
-            times, named = each(number, cells), TIME.fullmatch(name)
-            steps = np.diff(np.sort(times))
-            are_years = np.nanmin(times) >= 1900 and np.nanmax(times) < 2100
-            # Under a name that we do not know, numbers that count are rounds. Ids have no order.
-            is_counter = name and not LABEL.fullmatch(name) and (are_years or (steps == 1).all())
-            is_onward = bool(is_counter or (named and (named["onward"] or (steps > 0).all())))
-            found += [Timeline(place, [times], is_onward)] * bool(named or are_years or is_counter)
+    """Return the columns that are times, the coarsest first."""
 
-    def fineness(line: Timeline) -> tuple[int, ...]:
+    def fineness(line: Timeline) -> tuple[bool, bool, int]:
         return not line.is_dated, not line.is_onward, int(np.count_nonzero(np.diff(line.ways[0])))
 
-    return sorted(found, key=fineness)
+    found = (_timeline(place, sheet.name(place), cells) for place, cells in sheet.others.items())
+    return sorted(filter(None, found), key=fineness)
 
 
-def rounding(values: np.ndarray) -> float:
+def _timeline(place: int, name: str, cells: pd.Series) -> Timeline | None:
+    top = cells.iloc[:50]
+    if (years := read_years(cells)) is not None:
+        return Timeline(place, [years], is_onward=False, can_sort=False)
+    if dates := read_dates(cells):
+        return Timeline(place, dates, is_onward=True, is_dated=True)
+    if np.isfinite(read_clocks(top)).all():
+        return Timeline(place, [read_clocks(cells)], is_onward=False)
+    if np.isfinite(read_numbers(top)).mean() <= 0.5:
+        return None
+    times, named = read_numbers(cells), TIME.fullmatch(name)
+    steps = np.diff(np.sort(times))
+    are_years = np.nanmin(times) >= 1900 and np.nanmax(times) < 2100
+    # Under a name that we do not know, numbers that count are rounds. Ids have no order.
+    if name and not LABEL.fullmatch(name) and (are_years or (steps == 1).all()):
+        return Timeline(place, [times], is_onward=True)
+    if named:
+        return Timeline(place, [times], is_onward=bool(named["onward"] or (steps > 0).all()))
+    return Timeline(place, [times], is_onward=False) if are_years else None
+
+
+def rounding(values: Grid) -> float:
     """Return the unit of the last decimal place that these numbers use."""
     top = values.ravel()[:2000]
-    return 10.0 ** -next(
-        (x for x in range(9) if (abs(top.round(x) - top) <= 1e-13 * abs(top)).all()), 6
-    )
+    for places in range(9):
+        if (abs(top.round(places) - top) <= 1e-13 * abs(top)).all():
+            return 10.0**-places
+    return 1e-6
 
 
 def check_end(sheet: Sheet, lines: list[Timeline], has_arms: bool) -> None:
     """Refuse a total, a mean or a second table under the rounds, whatever its label says."""
-    values, rows = sheet.values, sheet.labels.index
-    numeric = np.flatnonzero(~np.isnan(values[-200:]).all(axis=1))
-    end = stop = max(len(values) - 200, 0) + int(numeric.max(initial=-1)) + 1
-    # The top label may be the time of today's price.
-    if has_arms and len(strays := np.flatnonzero(_strays(sheet, lines)[1:end])):
-        stop = int(strays[0]) + 1
-    first = max(stop - 8, 1)
-    total, labels = (
-        np.einsum("ij->j", values[:first]),
-        sheet.labels.iloc[first:stop].to_numpy(object),
-    )
-    for count in range(first, stop):
-        row, above = values[count], values[max(count - 200, 0) : count]
-        is_sum = count >= max(8, stop - 3) and np.abs(row).max() > 1.5 * np.abs(above).max()
-        is_sum = is_sum and np.allclose(total, row, rtol=1e-3, atol=0.01)
-        is_mean = has_arms and count >= max(3, stop - 3) and _is_mean(row, total / count, above)
-        if is_sum or is_mean or any(TOTAL.fullmatch(spell(x)) for x in labels[count - first]):
-            stop = count
-            break
-        total += row
-    if stop < end:
-        raise Refusal(
-            f"row {rows[stop]} looks like a total, a mean or the top of another table",
-            {"end above it": {"rows": stop}}
-            | ({} if np.isnan(values[stop]).any() else {"play it": {"rows": end}}),
-        )
+    values = sheet.values
+    has_numbers = ~np.isnan(values[-_TAIL:]).all(axis=1)
+    end = max(len(values) - _TAIL, 0) + int(np.flatnonzero(has_numbers).max(initial=-1)) + 1
+    stop = end
+    if has_arms:
+        # The top label may be the time of today's price.
+        strays = np.flatnonzero(_strays(sheet, lines)[1:end]) + 1
+        stop = int(strays.min(initial=end))
+    stop = _first_total(sheet, stop, has_arms)
+    if stop == end:
+        return
+    choices: dict[str, Change] = {"end above it": {"rows": stop}}
+    if not np.isnan(values[stop]).any():
+        choices["play it"] = {"rows": end}
+    cause = f"row {sheet.rows[stop]} looks like a total, a mean or the top of another table"
+    raise Refusal(cause, choices)
 
 
-def _strays(sheet: Sheet, lines: list[Timeline]) -> np.ndarray:
+def _strays(sheet: Sheet, lines: list[Timeline]) -> Mask:
     """Mark the labels that are no times, or the last few if they alone have no digit."""
     if lines:
         return np.isnan(lines[0].ways[0])
-    marks = np.zeros(len(sheet.values), bool)
-    for label in sheet.labels.columns[:1]:
-        wordy = [not re.search(r"\d", spell(x)) for x in sheet.labels[label].iloc[-200:]]
-        marks[-200:] = wordy if wordy == sorted(wordy) and np.mean(wordy) < 0.3 else False
+    marks = np.zeros(len(sheet.rows), dtype=bool)
+    if sheet.others.shape[1]:
+        are_words = [not has_digit(spell(cell)) for cell in sheet.others.iloc[-_TAIL:, 0]]
+        if are_words == sorted(are_words) and np.mean(are_words) < 0.3:
+            marks[-_TAIL:] = are_words
     return marks
 
 
-def _is_mean(row: np.ndarray, mean: np.ndarray, above: np.ndarray) -> bool:
+def _first_total(sheet: Sheet, stop: int, has_arms: bool) -> int:
+    """Return the first of the rows before ``stop`` that sums up those above it, or ``stop``."""
+    values, first = sheet.values, max(stop - _TOTALS, 1)
+    total = np.einsum("ij->j", values[:first])
+    labels = sheet.others.iloc[first:stop].to_numpy(object)
+    for count in range(first, stop):
+        row, above = values[count], values[max(count - _TAIL, 0) : count]
+        is_last = count >= stop - 3
+        if is_last and count >= 8 and _is_sum(row, total, above):
+            return count
+        if is_last and count >= 3 and has_arms and _is_mean(row, total / count, above):
+            return count
+        for column, label in enumerate(labels[count - first]):
+            # "average" may also be a class, which other rows then have.
+            if TOTAL.fullmatch(spell(label)) and (sheet.others.iloc[:, column] == label).sum() == 1:
+                return count
+        total += row
+    return stop
+
+
+def _is_sum(row: Vector, total: Vector, above: Grid) -> bool:
+    is_large = np.abs(row).max() > 1.5 * np.abs(above).max()
+    return bool(is_large and np.allclose(total, row, rtol=1e-3, atol=0.01))
+
+
+def _is_mean(row: Vector, mean: Vector, above: Grid) -> bool:
     """Tell whether a row matches the mean more closely than a round would by chance."""
     slack = 0.7 * rounding(row)
     if not (np.abs(row - mean) <= slack).all() or (above == row).all(axis=1).any():
@@ -109,109 +138,66 @@ def _is_mean(row: np.ndarray, mean: np.ndarray, above: np.ndarray) -> bool:
     return bool(np.prod(slack / np.maximum(above.std(axis=0), slack)) < 0.001)
 
 
-def mark_codes(sheet: Sheet) -> Sheet:
-    """Turn codes for a missing value into NaN: they are all nines, and lie beyond the numbers."""
-    values, faults = sheet.values, dict(sheet.faults)
-    for extreme in np.fmin, np.fmax:
-        rest, code = values, None
-        while _CODE.fullmatch(f"{(edge := extreme.reduce(rest, None)):.12g}"):
-            rest, code = np.where(rest == edge, np.nan, rest), edge
-        # -99.99 is the usual code among returns in percent, which may come near it.
-        if code and (
-            edge / code < 0.5 or (code == -99.99 and edge > -99 and (values == code).sum() > 1)
-        ):
-            coded = np.isnan(rest) & ~np.isnan(values)
-            for arm in np.flatnonzero(coded.any(axis=0)):
-                place, row = sheet.arms[arm], sheet.labels.index[at := coded[:, arm].argmax()]
-                fault = f"row {row}, {sheet.title(place)}, is {values[at, arm]:.12g}"
-                faults[place] = (0, f"{fault}, which looks like a code for a missing value")
-            values = rest
-    return replace(sheet, values=values, faults=faults)
-
-
-def check_gaps(sheet: Sheet, options: Options, is_long: bool = False) -> Sheet:
-    """Refuse rows that lack a number, or leave them out if the user asked for that."""
-    if not np.isnan(sheet.values.min()):
-        return sheet
-    gaps, rows = np.isnan(sheet.values), sheet.labels.index
-    complete = np.flatnonzero(~gaps.any(axis=1))
-    lacking, count = len(gaps) - len(complete), len(complete)
-    if options.gaps and count:
-        return sheet.take(complete, f"skipped {lacking:,} rows")
-    # A row with no numbers at all, such as a footnote, is no column's fault.
-    at_fault = gaps[~gaps.all(axis=1)].any(axis=0)
-    _, cause = min((sheet.faults[x] for x in sheet.arms if x in sheet.faults), key=lambda x: x[0])
-    choices: dict[str, Any] = {}
-    if at_fault.any() and lacking > 1:
-        titles = listed(sheet.keys(np.array(sheet.arms)[at_fault].tolist()))
-        cause += f". In all, {lacking:,} rows lack a number, in {titles}"
-    if count and complete[-1] - complete[0] + 1 == count and not is_long:
-        first, last = rows[complete[[0, -1]]].tolist()
-        span = {"start": first} if complete[0] else {}
-        span |= {"rows": count} if last < rows[-1] or options.rows else {}
-        choices[f"read the complete rows, {first} to {last}"] = span
-        if complete[0] == 1 and not sheet.arm_names():
-            choices["take that row as the header"] = {"header": int(rows[0])}
-    elif count and "decimal mark" not in cause:
-        choices[f"leave out the {lacking:,} incomplete of {len(gaps):,} rows"] = {"gaps": "skip"}
-    if at_fault.any() and (~at_fault).sum() > 1:
-        choices["keep only the complete columns"] = sheet.leaving_out(at_fault, options.columns)
-    if "a code" in cause:
-        choices["play the code as a number"] = INSIST
-    raise Refusal(cause, choices)
-
-
 def put_in_order(sheet: Sheet, lines: list[Timeline], options: Options, has_arms: bool) -> Sheet:
     """Refuse rows whose times do not run forward, unless an option says what to do with them."""
-    if options.sort and (options.reverse or not lines):
-        raise ValueError("sort needs a column of dates or rounds, and cannot go with reverse")
+    if options.sort and (options.reverse or not lines or not lines[0].can_sort):
+        raise ValueError("sort needs a column of clear dates or rounds, and cannot go with reverse")
     if lines and not any((np.diff(times) > 0).all() for times in lines[0].ways):
         line, finer = lines[0], [other.ways[0] for other in lines[1:]]
-        if has_arms and line.is_onward and not options.insist:
+        must_rise = has_arms and line.is_onward
+        if must_rise and not options.overrules("repeats"):
             _check_repeats(sheet, line.place)
         if options.sort:
-            return sheet.take(sorting(line.ways, finer, sheet.title(line.place)), "sorted")
+            return sheet.sort(sorting(line.ways, finer, sheet.title(line.place)))
         if options.reverse is not False:
-            _check_order(sheet, line, finer, options, must_rise=has_arms and line.is_onward)
-    return sheet.take(slice(None, None, -1), "last row first") if options.reverse else sheet
+            _check_order(sheet, line, finer, options, must_rise)
+    return sheet.reverse() if options.reverse else sheet
 
 
 def _check_order(
-    sheet: Sheet, line: Timeline, finer: list[np.ndarray], options: Options, must_rise: bool
+    sheet: Sheet, line: Timeline, finer: list[Vector], options: Options, must_rise: bool
 ) -> None:
     known = np.flatnonzero(np.isfinite(line.ways[0]))
     readings = [np.diff(times[known]) for times in line.ways]
-    for times in finer:
-        readings = [np.where(x == 0, np.nan_to_num(np.diff(times[known])), x) for x in readings]
-    steps = min(readings, key=lambda steps: (steps < 0).sum())
-    if not (steps < 0).any():
+    for times in finer:  # Where the date stands still, the hour tells.
+        fine_steps = np.nan_to_num(np.diff(times[known]))
+        readings = [np.where(steps == 0, fine_steps, steps) for steps in readings]
+    falls = min(((steps < 0) for steps in readings), key=np.count_nonzero)
+    if not falls.any():
         return
-    cells = sheet.labels[line.place].iloc[known[np.argmax(steps < 0) :][:2]]
-    step = ", and ".join(f"row {row} is {spell(cell)}" for row, cell in cells.items())
+    pair = sheet.others[line.place].iloc[known[falls.argmax() :][:2]]
+    step = ", and ".join(f"row {row} is {spell(cell)}" for row, cell in pair.items())
     keep = {"keep the order": {"reverse": False}}
     if any((steps <= 0).all() for steps in readings):
         if not options.reverse:
-            choices = {"play the oldest row first": {"reverse": True}} | keep
-            raise Refusal(f"its dates run backwards: {step}", choices)
+            reverse = {"play the oldest row first": {"reverse": True}}
+            raise Refusal(f"its dates run backwards: {step}", reverse | keep)
     elif must_rise:
         sort = {"sort the rows": {"sort": True, "reverse": None}}
         raise Refusal(f"its dates or rounds are out of order: {step}", {**sort, **keep})
 
 
 def _check_repeats(sheet: Sheet, place: int) -> None:
-    """An hour or a question's id may tell apart rows of one date, but no row number or remark."""
-
-    def tells_apart(other: int) -> bool:
-        name, cells = sheet.name(other), sheet.labels[other]
-        is_numbered = cells.dtype.kind in "iuf" and cells.is_unique and name[-2:].lower() != "id"
-        is_numbered &= not ((time := TIME.fullmatch(name)) and not time["onward"])
-        return bool(name) and not is_numbered and cells.notna().all()
-
-    labels = sheet.labels[[x for x in sheet.labels if x == place or tells_apart(x)]]
-    if (repeated := labels.duplicated() & labels[place].notna()).any():
-        row = repeated.idxmax()
+    """Refuse a date that comes twice, unless another column tells its rows apart."""
+    telling = [other for other in sheet.others if other == place or _tells_apart(sheet, other)]
+    labels = sheet.others[telling]
+    is_repeated = labels.duplicated() & labels[place].notna()
+    if is_repeated.any():
+        row = is_repeated.idxmax()
+        first = (labels == labels.loc[row]).all(axis=1).idxmax()
         raise Refusal(
             f"{spell(labels.at[row, place])!r} is repeated in {sheet.title(place)}, in rows "
-            f"{(labels == labels.loc[row]).all(axis=1).idxmax()} and {row}. Keep one row of each",
-            {"play the repeats too": INSIST},
+            f"{first} and {row}. Keep one row of each",
+            {"play the repeats too": insisting("repeats")},
         )
+
+
+def _tells_apart(sheet: Sheet, place: int) -> bool:
+    """An hour or a question's id may tell apart rows of one date, but no row number or remark."""
+    name, cells = sheet.name(place), sheet.others[place]
+    if not name or cells.isna().any():
+        return False
+    time = TIME.fullmatch(name)
+    if name.lower().endswith("id") or (time and not time["onward"]):
+        return True
+    return not (cells.dtype.kind in "iuf" and cells.is_unique)

@@ -9,15 +9,19 @@ from typing import Any
 
 _WORDS = {"true": True, "false": False, "none": None}
 # A comma separates settings only before a key, and outside quotes. An apostrophe opens no quote.
-_SETTING = re.compile(r"""(?:^|,)((?:(?<!\w)(?:"[^"]*"|'[^']*')|(?!,\s*\w+\s*=).)*)""", re.DOTALL)
+_QUOTED = r"""(?<!\w)(?:"[^"]*"|'[^']*')"""
+_NEXT_KEY = r",\s*\w+\s*="
+_SETTING = re.compile(rf"(?:^|,)((?:{_QUOTED}|(?!{_NEXT_KEY}).)*)", re.DOTALL)
 _WITH_OPTIONS = re.compile(r"(.+?):(\s*\w+\s*=.*)")
 
 
 def parse_value(text: str) -> Any:
     """Read a number, a list, true, false or none. Anything else stays text."""
     text = text.strip()
+    if text.lower() in _WORDS:
+        return _WORDS[text.lower()]
     try:
-        return _WORDS[text.lower()] if text.lower() in _WORDS else ast.literal_eval(text)
+        return ast.literal_eval(text)
     except (ValueError, SyntaxError):
         return text
 

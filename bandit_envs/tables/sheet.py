@@ -1,34 +1,83 @@
-"""A table as it was read: one array of numbers, and the columns of labels beside it."""
+"""A table as it was read: named columns, of which the numbers share one array."""
 
 import collections
 import functools
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field, replace
-from typing import Any
+from typing import NamedTuple, Self
 
 import numpy as np
 import pandas as pd
 
+from bandit_envs.arrays import Grid, Indices, Vector
 from bandit_envs.checks import unknown
+from bandit_envs.tables.advice import Change
+from bandit_envs.tables.cells import Mask, folded
+from bandit_envs.tables.options import Options, is_typeable
+from bandit_envs.tables.pairing import RowKeys
+
+
+class Fault(NamedTuple):
+    """The first cell of a column that is no number, and what all such cells of it are like.
+
+    Attributes:
+        has_words: Whether some hold more than a sign that the number is missing.
+        has_digits: Whether some hold a number that could not be read. That is no gap to skip.
+        is_code: Whether they hold a code for a missing value.
+    """
+
+    row: int
+    cause: str
+    has_words: bool = False
+    has_digits: bool = False
+    is_code: bool = False
 
 
 @dataclass
 class Sheet:
-    """A table as it stands in its file, with NaN for each cell that is no number.
+    """A column is known by its place in the source, from 0. A frame's index has negative places.
 
     Attributes:
-        names: Each column's name in each row of the header, by its place, counting from 0.
-            A DataFrame's index has negative places.
-        arms: The places of the columns in ``values``.
-        labels: The other columns, by place, indexed by each row's number in the file.
-        faults: By place, the first row in which a column has no number, and what is wrong.
+        names: Each column's name in each row of the header.
+        places: The places of the columns in ``values``.
+        values: The columns that were read as numbers, with NaN for each cell that is none.
+        others: The other columns, by place, indexed by each row's number in the source.
+        faults: By place, for each column of ``values`` that lacks a number.
+        notes: What the user is told of how it was read.
+        categorical: The places of the columns that the source itself says hold classes.
+        label_place: The place of the labels, in a format that has one.
+        has_layout: Whether its header had to be found, as in text and workbooks.
+        mark: The decimal mark.
+        index: The index of a pandas object, by row number less 1.
+        kept: Once rows were skipped: for each row that was read, whether it is still here.
     """
 
     names: dict[int, tuple[str, ...]]
-    arms: list[int] = field(default_factory=list)
-    values: np.ndarray = field(default_factory=lambda: np.empty(0))
-    labels: pd.DataFrame = field(default_factory=pd.DataFrame)
-    faults: dict[int, tuple[int, str]] = field(default_factory=dict)
+    places: list[int] = field(default_factory=list)
+    values: Grid = field(default_factory=lambda: np.empty((0, 0)))
+    others: pd.DataFrame = field(default_factory=pd.DataFrame)
+    faults: dict[int, Fault] = field(default_factory=dict)
     notes: list[str] = field(default_factory=list)
+    categorical: frozenset[int] = frozenset()
+    label_place: int | None = None
+    has_layout: bool = False
+    mark: str = "."
+    index: pd.Index | None = None
+    kept: Mask | None = None
+
+    @property
+    def rows(self) -> pd.Index:
+        """Each row's number in the source, from 1."""
+        return self.others.index
+
+    @property
+    def columns(self) -> list[int]:
+        """The places of all columns but a frame's index."""
+        return [place for place in self.names if place >= 0]
+
+    @functools.cached_property
+    def has_header(self) -> bool:
+        return any(map(self.name, self.columns))
 
     def name(self, place: int) -> str:
         return self.names.get(place, ("",))[-1]
@@ -37,58 +86,128 @@ class Sheet:
         name = f" ({self.name(place)!r})" if self.name(place) else ""
         return f"column {place + 1}{name}" if place >= 0 else f"the index{name}"
 
-    def arm_names(self) -> tuple[str, ...] | None:
-        """Under a header of several rows, a row that is the same for all arms is left out."""
-        rows = list(zip(*(self.names[place] for place in self.arms), strict=True))
-        joined = zip(self.arms, *[x for x in rows if len(set(x)) > 1] or rows[-1:], strict=True)
-        names = tuple(" ".join(name).strip() or f"column {place + 1}" for place, *name in joined)
-        return names if any(rows[-1]) else None
+    def titles(self, places: Sequence[int]) -> str:
+        shown = ", ".join(map(self.title, places[:8]))
+        return f"{shown} and {len(places) - 8:,} more" if len(places) > 8 else shown
 
     @functools.cached_property
-    def _places(self) -> dict[str, list[int]]:
-        exact, folded = collections.defaultdict(list), collections.defaultdict(list)
+    def _column_of(self) -> dict[int, int]:
+        return {place: column for column, place in enumerate(self.places)}
+
+    def is_numeric(self, place: int) -> bool:
+        return place in self._column_of
+
+    def numbers(self, place: int) -> Vector:
+        return self.values[:, self._column_of[place]]
+
+    def cells(self, place: int) -> pd.Series:
+        """Return any column, indexed by row number."""
+        if self.is_numeric(place):
+            return pd.Series(self.numbers(place), self.rows)
+        return self.others[place]
+
+    def column_names(self) -> tuple[str, ...] | None:
+        """Name the columns of ``values``, by the rows of the header that tell them apart."""
+        header = list(zip(*(self.names[place] for place in self.places), strict=True))
+        if not any(header[-1]):
+            return None
+        telling = [row for row in header if len(set(row)) > 1] or header[-1:]
+        return tuple(
+            " ".join(row[column] for row in telling).strip() or f"column {place + 1}"
+            for column, place in enumerate(self.places)
+        )
+
+    def row_keys(self, ids: Sequence[int] | None = None) -> RowKeys:
+        """Return what pairs these rows with another table's. ``ids`` are the places to try."""
+        places = [place for place in self.others if place >= 0] if ids is None else ids
+        index = None if self.index is None else self.index[self.rows - 1]
+        if not places:
+            return RowKeys(len(self.rows), index, kept=self.kept)
+        place = next(filter(self.name, places), places[0])
+        cells = self.cells(place)
+        if cells.dtype.kind == "f":
+            cells = cells.convert_dtypes()  # So that the id 7.0 is the id 7.
+        return RowKeys(len(self.rows), index, pd.Index(cells, name=self.name(place)), self.kept)
+
+    @functools.cached_property
+    def _places_by_name(self) -> dict[str, list[int]]:
+        exact, loose = collections.defaultdict(list), collections.defaultdict(list)
         for place, names in self.names.items():
             for name in {*names, f"#{place + 1}"} - {""}:
                 exact[name].append(place)
-                folded[name.casefold()].append(place)
-        return {**folded, **exact}
+                loose[folded(name)].append(place)
+        return {**loose, **exact}
 
     def find(self, name: str) -> list[int]:
         """Return the places of the columns with this name, or of the third for ``#3``."""
-        return self._places.get(name) or self._places.get(name.casefold(), [])
+        return self._places_by_name.get(name) or self._places_by_name.get(folded(name), [])
 
     def require(self, name: str) -> list[int]:
         if not self.find(name):
-            raise ValueError(unknown("column", name, self.keys(list(self.names)[:50])))
+            known = [self.name(place) or f"#{place + 1}" for place in self.columns[:100]]
+            raise ValueError(unknown("column", name, known))
         return self.find(name)
 
-    def keys(self, places: Any) -> tuple[str, ...]:
-        """Return what picks each of these columns, and no other, in an option."""
-        return tuple(
-            self.name(x) if self.find(self.name(x)) == [x] else f"#{x + 1}" for x in places
-        )
+    def key(self, place: int) -> str:
+        """Return what picks this column, and no other, in an option."""
+        name = self.name(place)
+        return name if is_typeable(name) and self.find(name) == [place] else f"#{place + 1}"
 
-    def leaving_out(self, unwanted: np.ndarray, columns: tuple[str, ...] | None) -> dict[str, Any]:
-        """Return the shorter ``columns=`` that also leaves out the arms in a mask."""
-        arms = np.array(self.arms)
-        if (~unwanted).sum() <= max(10, unwanted.sum()):
-            return {"columns": self.keys(arms[~unwanted].tolist())}
-        return {
-            "columns": (*(columns or ()), *(f"-{x}" for x in self.keys(arms[unwanted].tolist())))
-        }
+    def keys(self, places: Iterable[int]) -> tuple[str, ...]:
+        return tuple(map(self.key, places))
 
-    def pick(self, columns: tuple[str, ...] | None) -> "Sheet":
-        """Keep the arms that ``columns=`` names, but not those that it names after a minus sign."""
-        if not columns:
+    def without(self, unwanted: Sequence[int], options: Options) -> Change:
+        """Return the ``columns=`` that also leaves out these places."""
+        return {"columns": (*(options.columns or ()), *(f"-{key}" for key in self.keys(unwanted)))}
+
+    def knows(self, columns: Sequence[str] | None) -> bool:
+        """Tell whether it has each column that ``columns=`` names."""
+        return all(self.find(name) or self.find(name.removeprefix("-")) for name in columns or ())
+
+    def unwanted(self, columns: Sequence[str] | None) -> set[int]:
+        """Return the places that ``columns=`` names after a minus sign."""
+        minus = [name for name in columns or () if name.startswith("-") and not self.find(name)]
+        return {place for name in minus for place in self.find(name[1:])}
+
+    def picked(self, columns: Sequence[str] | None, among: Sequence[int]) -> list[int]:
+        """Return the places that ``columns=`` names, but not those named after a minus sign."""
+        wanted = []
+        for name in columns or ():
+            if name.startswith("-") and not self.find(name):
+                self.require(name[1:])
+            else:
+                wanted += self.require(name)
+        allowed = set(among) - self.unwanted(columns)
+        return [place for place in dict.fromkeys(wanted or among) if place in allowed]
+
+    def keep_numbers(self, places: list[int]) -> Self:
+        """Return the sheet with only these columns in ``values``, in this order."""
+        if places == self.places:
             return self
-        minus = {x for x in columns if x.startswith("-") and not self.find(x)}
-        unwanted = {place for x in minus for place in self.require(x[1:])}
-        wanted = [place for x in columns if x not in minus for place in self.require(x)]
-        own = {place: i for i, place in enumerate(self.arms) if place not in unwanted}
-        if not (arms := [x for x in dict.fromkeys(wanted or own) if x in own]):
-            raise ValueError("columns leaves no column of numbers")
-        return replace(self, arms=arms, values=self.values[:, [own[x] for x in arms]])
+        columns = [self._column_of[place] for place in places]
+        return replace(self, places=places, values=self.values[:, columns])
 
-    def take(self, rows: Any, note: str) -> "Sheet":
-        values, labels = self.values[rows], self.labels.iloc[rows]
-        return replace(self, values=values, labels=labels, notes=[*self.notes, note])
+    def set_aside(self, places: Sequence[int]) -> Self:
+        """Return the sheet with these columns among the others, if they were in ``values``."""
+        moved = {place: self.cells(place) for place in places if self.is_numeric(place)}
+        if not moved:
+            return self
+        others = pd.concat([self.others, pd.DataFrame(moved)], axis=1).sort_index(axis=1)
+        kept = self.keep_numbers([place for place in self.places if place not in moved])
+        return replace(kept, others=others)
+
+    def skip(self, is_faulty: Mask) -> Self:
+        """Return the sheet without these rows."""
+        note = f"skipped {is_faulty.sum():,} incomplete rows"
+        return self._take(np.flatnonzero(~is_faulty), note, ~is_faulty)
+
+    def reverse(self) -> Self:
+        kept = None if self.kept is None else self.kept[::-1]
+        return self._take(slice(None, None, -1), "last row first", kept)
+
+    def sort(self, order: Indices) -> Self:
+        return self._take(order, "sorted", None)
+
+    def _take(self, rows: Indices | slice, note: str, kept: Mask | None) -> Self:
+        values, others = self.values[rows], self.others.iloc[rows]
+        return replace(self, values=values, others=others, notes=[*self.notes, note], kept=kept)

@@ -3,13 +3,14 @@
 import contextlib
 import functools
 import re
-from typing import Any
+from collections.abc import Callable, Iterable
 
 import numpy as np
 import pandas as pd
 import pyarrow as pa
 
-from bandit_envs.tables.cells import number, spell
+from bandit_envs.arrays import Indices, Vector
+from bandit_envs.tables.cells import number, spell, spelled
 
 # How each month's name begins, in the main languages of Europe.
 _MONTH = re.compile(
@@ -23,89 +24,131 @@ _IN_NUMBERS = re.compile(
     r"(?:[^\W\d]+\W+)?(\d{1,4}(?:[-/. 年月년월]+\d{1,4}){2}|\d{4}[-/年 qmw]+\d\d?"
     r"|q?\d\d?[-/ ]\d{4})[日月일.,]?(?: \D*)?"
 )
+_IN_WORDS = re.compile(r"\D+\d{4}|\d{4}\D+|\D{3,5}-\d\d")
+_IN_ANY_WORDS = re.compile(r"(?:(\d\d?)\W+)?([^\W\d]{3,})\W+((?:19|20)\d\d)\.?")
+# 202401, 20240131, or Unix time.
+_IN_DIGITS = re.compile(r"(18|19|20)\d\d(0[1-9]|1[0-2])([0-3]\d)?|1\d{9}(\d{3})*")
 _ORDERS = ("mdy", "dmy", "ymd")
 
 
 @functools.lru_cache(1 << 12)
 def _day(text: str, order: str) -> float:
     """Return a number that grows with the date, or NaN. ``order`` settles 01/02/03."""
-    numbers, months = re.findall(r"\d+", text), [x.lastindex or 0 for x in _MONTH.finditer(text)]
+    numbers = re.findall(r"\d+", text)
+    months = [str(match.lastindex) for match in _MONTH.finditer(text)]
+    day = "1"
     if months and len(numbers) == 2:
-        (day, year), month = sorted(numbers, key=len), months[-1]
-    elif months and re.fullmatch(r"\D+\d{4}|\d{4}\D+|\D{3,5}-\d\d", text):
-        is_day = order == "mdy" and len(numbers[0]) == 2  # Jan-24 may be a day of some year.
-        (year, day), month = ("00", numbers[0]) if is_day else (numbers[0], "1"), months[-1]
+        month = months[-1]
+        day, year = sorted(numbers, key=len)
+    elif months and _IN_WORDS.fullmatch(text):
+        month, year = months[-1], numbers[0]
+        if order == "mdy" and len(year) == 2:  # Jan-24 may be a day of some year.
+            day, year = year, "00"
     elif not _IN_NUMBERS.fullmatch(text):
         return np.nan
     elif len(numbers) == 3:
         order = "ymd" if len(numbers[0]) == 4 else order
         year, month, day = (numbers[order.index(part)] for part in "ymd")
     else:  # A month, a quarter or a week.
-        (month, year), day = sorted(numbers, key=len), "1"
-    years = int(year) + (0 if len(year) != 2 else 1900 if int(year) >= 60 else 2000)
-    is_date = 1600 < years < 2600 and 0 < int(month) <= (53 if "w" in text else 12)
-    return (years * 54 + int(month)) * 32 + int(day) if is_date and 0 < int(day) < 32 else np.nan
+        month, year = sorted(numbers, key=len)
+    years = int(year)
+    if len(year) == 2:
+        years += 1900 if years >= 60 else 2000
+    last_month = 53 if "w" in text else 12
+    if 1600 < years < 2600 and 0 < int(month) <= last_month and 0 < int(day) < 32:
+        return (years * 54 + int(month)) * 32 + int(day)
+    return np.nan
 
 
 def _moment(label: str, order: str) -> float:
     """Return a number that grows with the date and the time of day, or NaN."""
     text = label[:60].lower()
-    day = _day(_CLOCK.sub("", text).strip(" ,"), order)
-    return 86400 * day + (seconds(clock[0]) if (clock := _CLOCK.search(text)) else 0)
+    day, clock = _day(_CLOCK.sub("", text).strip(" ,"), order), _CLOCK.search(text)
+    return 86400 * day + (_seconds(clock[0]) if clock else 0)
 
 
-def seconds(label: str) -> float:
+def _seconds(label: str) -> float:
     """Return a time of day in seconds, or NaN."""
     if not (clock := _CLOCK.fullmatch(label.lower())):
         return np.nan
-    hour, minute, second, half = clock.groups("0")
-    hours = int(hour) if half == "0" else int(hour) % 12 + 12 * (half == "p")
-    return 3600 * hours + 60 * int(minute) + float(second)
+    hour, minute, second, half = clock.groups()
+    hours = int(hour)
+    if half:
+        hours = hours % 12 + (12 if half == "p" else 0)
+    return 3600 * hours + 60 * int(minute) + float(second or 0)
 
 
-def are_dates(cells: Any) -> bool:
+def _is_date(cell: str) -> bool:
+    return any(_moment(cell, order) > 0 for order in _ORDERS)
+
+
+def are_dates(cells: Iterable[str]) -> bool:
     """Tell whether a sample of a column holds dates. A few of its cells may be something else."""
     cells = [cell for cell in cells if cell][:50]
-    if not (digits := [cell for cell in cells if cell.isdecimal()]) or 2 * len(digits) < len(cells):
-        return 2 * sum(any(_moment(x, way) > 0 for way in _ORDERS) for x in cells) > len(cells)
-    # 202401, 20240131 or Unix time. Ids and volumes can look alike, but do not come in order.
-    form = r"(18|19|20)\d\d(0[1-9]|1[0-2])([0-3]\d)?|1\d{9}(\d{3})*"
-    if not all(re.fullmatch(form, cell) for cell in digits):
+    digits = [cell for cell in cells if cell.isdecimal()]
+    if not digits or 2 * len(digits) < len(cells):
+        return 2 * sum(map(_is_date, cells)) > len(cells)
+    if not all(map(_IN_DIGITS.fullmatch, digits)):
         return False
+    # Ids and volumes can look like dates, but do not come in order.
     steps = np.sign(np.diff(np.array(digits, dtype=float)))
     return len(digits[0]) == 8 or abs(steps.sum()) >= 0.7 * np.abs(steps).sum()
 
 
-def each(read: Any, column: pd.Series) -> np.ndarray:
+def _each(read: Callable[[str], float], column: pd.Series) -> Vector:
     """Return what ``read`` makes of the text of each cell, reading equal cells once."""
-    if read is number and column.dtype.kind in "iuf":
-        return column.to_numpy(dtype=float)
-    codes, distinct = column.factorize()
-    return np.array([*(read(spell(cell)) for cell in distinct.tolist()), np.nan])[codes]
+    codes, texts = spelled(column)
+    return np.array([read(text) for text in texts])[codes]
 
 
-def read_dates(column: pd.Series) -> list[np.ndarray]:
+def read_numbers(column: pd.Series) -> Vector:
+    return column.to_numpy(dtype=float) if column.dtype.kind in "iuf" else _each(number, column)
+
+
+def read_clocks(column: pd.Series) -> Vector:
+    return _each(_seconds, column)
+
+
+def read_dates(column: pd.Series) -> list[Vector]:
     """Return each way to read a column as dates, with NaN for a cell that is none."""
     sample = [spell(cell) for cell in column.iloc[:50]]
     if not are_dates(sample):
         return []
     if 2 * sum(map(str.isdecimal, sample)) > len(sample):
-        return [each(number, column)]
+        return [read_numbers(column)]
     if re.match(r"\d{4}-\d\d-\d\d", sample[0]):  # By far the commonest form, and quick to read.
         kind = pa.timestamp("ns", "UTC" if re.search(r":\d\d.*[-+Z]", sample[0]) else None)
         with contextlib.suppress(pa.ArrowException):
             return [np.asarray(pa.array(column).cast(kind).cast(pa.int64()))]
-    ways = {way: each(functools.partial(_moment, order=way), column) for way in _ORDERS}
+    ways = {order: _each(functools.partial(_moment, order=order), column) for order in _ORDERS}
     most = max(np.isfinite(times).sum() for times in ways.values())
-    ways = {way: times for way, times in ways.items() if np.isfinite(times).sum() == most}
+    ways = {order: times for order, times in ways.items() if np.isfinite(times).sum() == most}
     if "ymd" in ways and "dmy" in ways:  # 24-01-31: the day varies more than the year does.
-        span = {way: np.nanmax(times) - np.nanmin(times) for way, times in ways.items()}
-        is_year_first = span.pop("ymd") < min(span.values())
-        ways = {way: times for way, times in ways.items() if (way == "ymd") == is_year_first}
+        spans = {order: np.nanmax(times) - np.nanmin(times) for order, times in ways.items()}
+        year_first = ways.pop("ymd")
+        if spans.pop("ymd") < min(spans.values()):
+            return [year_first]
     return list(ways.values())
 
 
-def sorting(ways: list[np.ndarray], finer: list[np.ndarray], title: str) -> np.ndarray:
+def read_years(column: pd.Series) -> Vector | None:
+    """Read dates whose months have names that we do not know, or return ``None`` for any others.
+
+    Their years, and their days within a month, still show which way they run.
+    """
+    if not all(_IN_ANY_WORDS.fullmatch(spell(cell)) for cell in column.iloc[:5]):
+        return None
+    codes, texts = spelled(column)
+    matches = [match for text in texts if (match := _IN_ANY_WORDS.fullmatch(text))]
+    if len(matches) < len(texts) or all(map(_is_date, texts)):
+        return None
+    days, months, years = np.array([match.groups("0") for match in matches])[codes].T
+    within_months = np.where(months[1:] == months[:-1], np.diff(days.astype(float)), 0)
+    across_years = np.diff(years.astype(float))
+    return np.r_[0, np.where(across_years != 0, across_years, within_months).cumsum()]
+
+
+def sorting(ways: list[Vector], finer: list[Vector], title: str) -> Indices:
     """Return the places of the rows, oldest first, if all readings of the dates agree on it."""
     first, *others = (np.lexsort([*finer[::-1], times]) for times in ways)
     if np.isnan(ways[0]).any() or any((order != first).any() for order in others):

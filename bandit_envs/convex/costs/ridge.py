@@ -8,9 +8,9 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from bandit_envs.arrays import Grid, Matrix, Vector
-from bandit_envs.checks import numeric
 from bandit_envs.convex.costs import ridge_kernels
 from bandit_envs.convex.costs.base import Constants, CostSequence, ScheduledCost
+from bandit_envs.convex.costs.data import labels_beside
 from bandit_envs.convex.costs.schedules import Schedule
 from bandit_envs.convex.domains.base import Domain
 from bandit_envs.convex.hindsight import totals
@@ -89,9 +89,9 @@ class _Labelled(ScheduledCost):
         if (self.features is None) != (self.labels is None):
             raise ValueError(f"{type(self).__name__} needs both features and labels")
         self._keep("features")
-        if self._table is None:
+        if self._table is None or self.labels is None:
             return
-        self.labels, rows = numeric("labels", self.labels).flatten(), len(self._table.values)
+        self.labels, rows = labels_beside(self._table, self.labels), len(self._table.values)
         if len(self.labels) != rows:
             raise ValueError(f"there are {rows} rows of features, but {len(self.labels)} labels")
         if not np.isfinite(self.labels).all():

@@ -219,7 +219,7 @@ def test_a_file_is_read_once_and_again_when_it_changes(tmp_path, monkeypatch):
     PETS.to_csv("pets.csv")
     first = gym.make(ID, features="pets.csv", labels="kind")
     with monkeypatch.context() as patch:
-        patch.delattr("bandit_envs.contexts.data.read_cells")
+        patch.delattr("bandit_envs.contexts.data.read_features")
         np.testing.assert_equal(episode(gym.make(first.spec)), episode(first))
     PETS[:4].to_csv("pets.csv")
     assert describe(gym.make(first.spec)).horizon == 4
@@ -268,12 +268,12 @@ def test_experts_may_name_labels():
 @pytest.mark.parametrize(
     ("game", "message"),
     [
-        ({"features": X[:3], "labels": [0, np.nan, 1]}, "label is missing in row 1"),
-        ({"features": X[:3], "labels": ["a", "b", None]}, "label is missing in row 2"),
-        ({"features": X[:3], "labels": ["a", " ", "b"]}, "label is missing in row 1"),
+        ({"features": X[:3], "labels": [0, np.nan, 1]}, "label is missing in row 2"),
+        ({"features": X[:3], "labels": ["a", "b", None]}, "label is missing in row 3"),
+        ({"features": X[:3], "labels": ["a", " ", "b"]}, "label is missing in row 2"),
         ({"features": PETS, "labels": "knd"}, "Did you mean 'kind'"),
-        ({"features": PETS.assign(year=[1, 2, None] * 2), "labels": "kind"}, "'year' is missing"),
-        ({"features": PETS.assign(year=[*"12x456"]), "labels": "kind"}, "'year' mixes.* 'x'"),
+        ({"features": PETS.assign(year=[1, 2, None] * 2), "labels": "kind"}, "'year'.* missing"),
+        ({"features": PETS.assign(year=[*"12x456"]), "labels": "kind"}, "'year'. mixes.* 'x'"),
         ({"features": PETS.set_axis([1, 2, 3, 4], axis=1), "labels": 3}, "a name or a position"),
         ({"features": X[:2], "labels": [0.5, 1]}, "must be classes"),
         ({"features": X[:2], "labels": [1, 1]}, "different labels"),
@@ -285,7 +285,7 @@ def test_experts_may_name_labels():
         ({"features": X, "labels": Y, "noise": "gaussian"}, "are for means"),
         ({"means": [[0, np.nan]], "noise": "gaussian"}, r"means\[0, 1\] is nan"),
         ({"labels": Y}, "need features"),
-        ({"losses": X}, "need experts"),
+        ({"losses": X}, "need features or experts"),
         ({"means": [[0, 1]], "labels": Y}, "one of"),
         ({"means": [0.2, 0.3]}, "a row a context"),
         ({"means": [[0.2, 0.3], [0.1]]}, "must be numbers"),

@@ -7,8 +7,7 @@ import sys
 import numpy as np
 import pytest
 
-from bandit_envs.repeated.matrix import MatrixGame
-from bandit_envs.repeated.names import GAMES
+from bandit_envs.repeated.matrix import GAMES, MatrixGame
 
 EYE = np.eye(2)
 

@@ -7,7 +7,7 @@ import pytest
 from gymnasium.error import ResetNeeded
 
 from bandit_envs import parallel_env
-from bandit_envs.repeated.names import GAMES
+from bandit_envs.repeated.matrix import GAMES
 from bandit_envs.repeated.seats import joint_score
 
 zoo = pytest.importorskip("pettingzoo.test")

@@ -194,17 +194,17 @@ SUMMED = LOSSES.assign(Σ=LOSSES.sum(axis=1).round(2))
             "order",
             [LOSSES, None],
         ),
-        bars=(csv(BARS), "one asset", [BARS]),
+        bars=(csv(BARS), "one asset", []),
         bars_in_polish=(
             csv(BARS.iloc[:, :4].set_axis(["Otw", "Najw", "Najn", "Zamk"], axis=1)),
             "one asset",
             [None],
         ),
-        fields_of_assets=(FIELDS.to_csv(), "groups", [PRICES, PRICES + 0.5, None]),
+        fields_of_assets=(FIELDS.to_csv(), "groups", [PRICES, PRICES + 0.5]),
         assets_of_fields=(
             FIELDS.swaplevel(axis=1).to_csv(),
             "groups",
-            [PRICES, PRICES + 0.5, None],
+            [PRICES, PRICES + 0.5],
         ),
         long_with_fields=(
             csv(TIDY.assign(volume=VOLUME.repeat(3))),
@@ -222,9 +222,9 @@ SUMMED = LOSSES.assign(Σ=LOSSES.sum(axis=1).round(2))
             [PRICES[1:], PRICES[["B", "C"]]],
         ),
         long_with_a_footnote=(csv(TIDY) + "Source: us\n", "row 902", [PRICES]),
-        log=(csv(LOSSES[[]].assign(arm=PLAYED % 2, reward=LOSSES["A"])), "log of plays", [None]),
+        log=(csv(LOSSES[[]].assign(arm=PLAYED % 2, reward=LOSSES["A"])), "log of plays", []),
         log_in_polish=(csv(LOSSES[[]].assign(ramię=PLAYED, zysk=LOSSES["A"])), "log of", [None]),
-        log_with_names=(csv(LOSSES[["A"]].assign(x=np.take([*"abc"], PLAYED))), "log of", [None]),
+        log_with_names=(csv(LOSSES[["A"]].assign(x=np.take([*"abc"], PLAYED))), "log of", []),
     ),
 )
 def test_each_piece_of_advice_works_the_first_time(save, text, cause, rights):
@@ -282,7 +282,7 @@ def test_a_column_that_is_not_there_is_named(save):
 def test_advice_for_a_wide_table_names_the_few_columns_to_leave_out(save):
     frame = pd.DataFrame(RNG.random((20, 40))).add_prefix("arm, no. ")
     name = save(csv(frame.assign(**{"all, summed": frame.sum(axis=1)})))
-    with pytest.raises(ValueError, match="'-all, summed'") as refusal:
+    with pytest.raises(ValueError, match="columns=-#41") as refusal:
         load_table(name)
     same(load_table(re.search(r'write "(.*?)"', str(refusal.value))[1]), frame)
 

@@ -10,7 +10,7 @@ from typing import Any
 
 from bandit_envs.tables import split_options
 
-_TABLE_ARGUMENTS = ("losses", "gains", "prices", "relatives", "data")
+_TABLE_ARGUMENTS = ("losses", "gains", "prices", "relatives", "data", "features", "experts")
 _PATH_ARGUMENTS = (*_TABLE_ARGUMENTS, "adversary", "model", "normalize")
 _FILE_NAME = re.compile(r".*\.[A-Za-z]\w{0,7}")
 

@@ -1,0 +1,153 @@
+"""Columns whose cells are classes: labels, and features of words."""
+
+import re
+import unicodedata
+from collections import Counter
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+import pandas as pd
+
+from bandit_envs.arrays import Indices
+from bandit_envs.tables.advice import Refusal, insisting
+from bandit_envs.tables.cells import MISSING, Mask, folded, spelled
+from bandit_envs.tables.codes import is_long_nines
+from bandit_envs.tables.options import Options
+from bandit_envs.tables.sheet import Sheet
+
+# Fewer than stand for a missing number: "none" and "-" may well be labels.
+_NO_LABEL = re.compile(r"|\?+|NA|<NA>|NaN|NAN|nan|(?i:#?n/a|null)")
+_LIST = re.compile(r"[\[({].*(,|[\d'] [\d']).*[\])}]")
+_HALF_OPEN = re.compile(r"\(.*\]|\[.*\)")
+SEVERAL_LABELS = (
+    "A row has one label. For several, give losses= in place of labels=, with a column for each "
+    "label that holds 0 where a row has it and 1 elsewhere"
+)
+
+
+class Classes(NamedTuple):
+    """``names[codes]`` gives each row's class. The names are sorted, as numbers if all are."""
+
+    codes: Indices
+    names: pd.Index
+
+
+def as_values(texts: Sequence[str], mark: str = ".") -> pd.Index:
+    """Return texts as numbers if they all are, so that 10 is 10.0 and comes after 9."""
+    cells = pd.Series(texts, dtype=object)
+    numbers = pd.to_numeric(cells.str.replace(mark, "."), errors="coerce")
+    if not np.isfinite(numbers.astype(float)).all():
+        return pd.Index(cells)
+    is_whole = numbers.dtype.kind == "f" and (numbers % 1 == 0).all() and numbers.abs().max() < 1e18
+    return pd.Index(numbers.astype(np.int64) if is_whole else numbers)
+
+
+def _sorted(codes: Indices, texts: Sequence[str], mark: str) -> Classes:
+    merged, names = as_values(texts, mark).factorize(sort=True)
+    return Classes(merged[codes].astype(np.int64), names)
+
+
+def read_words(sheet: Sheet, place: int, options: Options) -> Classes:
+    """Return the classes of a feature. An empty cell is of the class "?"."""
+    codes, texts = spelled(sheet.cells(place))
+    _check_encoding(sheet, place, texts, options)
+    return _sorted(codes, [unicodedata.normalize("NFC", x) or "?" for x in texts], sheet.mark)
+
+
+def lacks_label(cells: pd.Series, options: Options) -> Mask:
+    """Mark the rows that have no label."""
+    codes, texts = spelled(cells)
+    words = [text for text in texts if not MISSING.fullmatch(text)]
+    are_numbers = bool(words) and as_values(words).dtype.kind in "iuf"
+    # A dash is a label beside a plus, and "none" is one among other words.
+    has_signs = any(not re.search(r"\w", word) for word in words)
+
+    def is_missing(text: str) -> bool:
+        if _NO_LABEL.fullmatch(text):
+            return True
+        if MISSING.fullmatch(text):
+            return are_numbers or not (has_signs or re.search(r"\w", text))
+        return are_numbers and not options.insist and _is_code(text, words)
+
+    return np.array([is_missing(text) for text in texts], dtype=bool)[codes]
+
+
+def _is_code(text: str, labels: list[str]) -> bool:
+    value = float(text)
+    return is_long_nines(value) and all(abs(float(x)) < abs(value) / 2 for x in labels if x != text)
+
+
+def read_labels(sheet: Sheet, place: int, options: Options) -> Classes:
+    """Return the classes of a column in which each row has a label."""
+    cells = sheet.cells(place)
+    codes, texts = spelled(cells)
+    _check_encoding(sheet, place, texts, options)
+    classes = _sorted(codes, texts, sheet.mark)
+    if classes.names.dtype.kind == "f":
+        fraction = max(classes.names, key=lambda name: name % 1 != 0)
+        raise ValueError(f"labels must be classes, as text or whole numbers, and one is {fraction}")
+    if classes.names.dtype.kind in "iu":
+        return classes
+    firsts = cells[~pd.Series(codes).duplicated().to_numpy()]
+    for row, cell in firsts.items():
+        if isinstance(cell, list | tuple | set | frozenset | np.ndarray):
+            raise ValueError(f"row {row} has the list of labels {cell}. {SEVERAL_LABELS}")
+    if not options.overrules("lists") and (joined := _find_joined(texts)):
+        row = firsts.index[texts.index(joined)]
+        raise Refusal(
+            f"row {row} has {joined!r}, which looks like a list of labels. {SEVERAL_LABELS}",
+            {},
+            is_doubt=True,
+        )
+    if not options.overrules("spelling") and (twins := find_twins(texts)):
+        raise Refusal(
+            f"the labels {describe_twins(twins)}. Spell them alike",
+            {"play them as different arms": insisting("spelling")},
+        )
+    return classes
+
+
+def _find_joined(texts: list[str]) -> str | None:
+    """Return a label that is made of others, as "[1, 3]" and "comedy|drama" may be."""
+    # Half-open intervals, as pandas.cut writes them, are classes.
+    if any(_HALF_OPEN.fullmatch(text) for text in texts):
+        return None
+    if lists := [text for text in texts if _LIST.fullmatch(text)]:
+        return lists[0]
+    whole = set(texts)
+    parts = {text: {part.strip() for part in re.split("[,;|]", text)} for text in texts}
+    uses = Counter(part for own in parts.values() for part in own)
+    for text, own in parts.items():
+        is_shared = sum(uses[part] > 1 for part in own) > 1
+        if len(own) > 1 and (is_shared or (own & whole and "," not in text)):
+            return text
+        if " " in text and set(text.split()) <= whole:
+            return text
+    return None
+
+
+def find_twins(texts: Sequence[str]) -> tuple[str, str] | None:
+    """Return two texts that differ only in case or in Unicode form."""
+    seen: dict[str, str] = {}
+    for text in texts:
+        if (first := seen.setdefault(folded(text), text)) != text:
+            return first, text
+    return None
+
+
+def describe_twins(twins: tuple[str, str]) -> str:
+    one, other = twins
+    if one.casefold() == other.casefold():
+        return f"{one!r} and {other!r} differ only in case"
+    return f"{one!r} and {other!r} differ only in case or Unicode form ({one!a} and {other!a})"
+
+
+def _check_encoding(sheet: Sheet, place: int, texts: list[str], options: Options) -> None:
+    """Letters that could not be decoded are all alike, and would make two classes one."""
+    damaged = [text for text in texts if "\N{REPLACEMENT CHARACTER}" in text]
+    if damaged and options.file and not options.encoding:
+        raise Refusal(
+            f"{sheet.title(place)} has {damaged[0]!r}, with letters that are not UTF-8",
+            {"read a Western European file from Windows": {"encoding": "windows-1252"}},
+        )
