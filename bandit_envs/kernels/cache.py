@@ -8,13 +8,14 @@ import sys
 import types
 from collections.abc import Iterator
 from pathlib import Path
-from typing import Any
 
 import numba
 import numpy as np
 from numba.core import serialize
+from numba.core.base import BaseContext
 from numba.core.compiler import CompileResult
 from numba.core.registry import cpu_target
+from numba.core.typing import Signature
 from numba.misc.appdirs import user_cache_dir
 
 from bandit_envs.files import write_bytes
@@ -27,14 +28,17 @@ class Cache:
     """Stands in for Numba's cache, which misses edits in other files and trusts damaged ones."""
 
     def __init__(self, name: str) -> None:
-        folders = [Path(__file__).parent / "__pycache__", Path(user_cache_dir("bandit-envs"))]
         if numba.config.CACHE_DIR:
             folders = [Path(numba.config.CACHE_DIR)]
-        self._paths, self.cache_path = [x / f"{name}.nbc" for x in folders], str(folders[0])
+        else:
+            folders = [Path(__file__).parent / "__pycache__", Path(user_cache_dir("bandit-envs"))]
+        self._paths = [folder / f"{name}.nbc" for folder in folders]
+        self.cache_path = str(folders[0])
 
-    def load_overload(self, signature: Any, context: Any) -> Any:
+    def load_overload(self, signature: Signature, context: BaseContext) -> CompileResult | None:
         for path in self._paths:
-            with contextlib.suppress(OSError):
+            # An entry that cannot be read or rebuilt, for whatever reason, is a miss.
+            with contextlib.suppress(Exception):
                 content = path.read_bytes()
                 checksum, code = content[:_CHECKSUM_BYTES], content[_CHECKSUM_BYTES:]
                 if hashlib.sha256(code).digest() == checksum:
@@ -42,36 +46,36 @@ class Cache:
                     return CompileResult._rebuild(context, *pickle.loads(code))
         return None
 
-    def save_overload(self, signature: Any, compiled: Any) -> None:
+    def save_overload(self, signature: Signature, compiled: CompileResult) -> None:
         """With nowhere to write, each process compiles for itself."""
         code = serialize.dumps(compiled._reduce())
         for path in self._paths:
             with contextlib.suppress(OSError):
-                return write_bytes(path, hashlib.sha256(code).digest() + code)
-        return None
+                write_bytes(path, hashlib.sha256(code).digest() + code)
+                return
 
 
-def fingerprint(*parts: Any) -> str:
-    """Hash functions' loaded code, with every helper and constant that they reach."""
-    seen: set[Any] = set()
+def fingerprint(*parts: object) -> str:
+    """Hash functions' modules and loaded code, with every helper and constant that they reach."""
+    seen: set[types.FunctionType] = set()
     reached = [item for part in parts for item in _reached(part, seen)]
     return hashlib.sha256(repr((_setting(), reached)).encode()).hexdigest()[:20]
 
 
 @functools.cache
-def _setting() -> tuple[Any, ...]:
+def _setting() -> tuple[object, ...]:
     # The processor counts too: machines that share a disk must not read each other's files.
     processor = cpu_target.target_context.codegen().magic_tuple()
     return sys.version, np.__version__, numba.__version__, processor
 
 
-def _reached(value: Any, seen: set[Any]) -> Iterator[object]:
+def _reached(value: object, seen: set[types.FunctionType]) -> Iterator[object]:
     # An intrinsic stands for its definition, and a jitted function for its Python.
     value = getattr(value, "_defn", None) or getattr(value, "py_func", value)
     if isinstance(value, types.FunctionType):
         if value not in seen and str(value.__module__).partition(".")[0] not in _LIBRARIES:
             seen.add(value)
-            yield value.__defaults__
+            yield value.__module__, value.__defaults__
             yield from _read_code(value.__code__, value.__globals__, seen)
             for cell in value.__closure__ or ():
                 yield from _reached(cell.cell_contents, seen)
@@ -81,7 +85,9 @@ def _reached(value: Any, seen: set[Any]) -> Iterator[object]:
         yield repr(value)
 
 
-def _read_code(code: types.CodeType, scope: dict[str, Any], seen: set[Any]) -> Iterator[object]:
+def _read_code(
+    code: types.CodeType, scope: dict[str, object], seen: set[types.FunctionType]
+) -> Iterator[object]:
     yield code.co_code, code.co_names, code.co_varnames
     for constant in code.co_consts:
         if isinstance(constant, types.CodeType):

@@ -1,3 +1,4 @@
+import hashlib
 import os
 import subprocess
 import sys
@@ -10,6 +11,7 @@ from bandit_envs.arrays import Vector
 from bandit_envs.elementary import exp, log
 from bandit_envs.kernels import Program, bind, every, kernel
 from bandit_envs.kernels.cache import fingerprint
+from helpers import ROOT
 
 
 @kernel
@@ -115,3 +117,25 @@ def test_a_damaged_or_unwritable_cache_costs_a_recompile(tmp_path):
     assert python(code, tmp_path).stdout.split() == [key, "0"]
     assert python(code, tmp_path, NUMBA_CACHE_DIR=str(path / "below")).stdout.split() == [key, "0"]
     assert "unset NUMBA_DISABLE_JIT" in python(code, tmp_path, NUMBA_DISABLE_JIT="1").stderr
+
+
+def test_a_kernel_that_has_moved_or_meets_another_processor_has_another_key(monkeypatch):
+    before = fingerprint(fill_bernoulli.function)
+    with monkeypatch.context() as patch:
+        patch.setattr(fill_bernoulli.function, "__module__", "bandit_envs.elsewhere")
+        assert fingerprint(fill_bernoulli.function) != before
+    code = (
+        "from bandit_envs.kernels.cache import fingerprint; from bandit_envs.streams import bits;"
+        "print(fingerprint(bits))"
+    )
+    keys = [python(code, ROOT, NUMBA_CPU_NAME=name).stdout for name in ("generic", "x86-64-v2")]
+    assert all(keys) and keys[0] != keys[1]
+
+
+def test_an_entry_that_cannot_be_rebuilt_is_a_miss(tmp_path):
+    code = "from bandit_envs.streams import *; print(stream_keys(as_seeds([1]), 'a')[0])"
+    key = python(code, tmp_path).stdout
+    (path,) = (tmp_path / "cache").iterdir()
+    of_a_lost_module = b"cbandit_envs.lost\nkernel\n."
+    path.write_bytes(hashlib.sha256(of_a_lost_module).digest() + of_a_lost_module)
+    assert key and python(code, tmp_path).stdout == key

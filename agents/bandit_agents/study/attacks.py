@@ -14,10 +14,11 @@ from bandit_envs.saved.adversary import Adversary
 ATTACKS = "_attacks"
 
 
-def recall_attacks(folder: Path, plan: StudyPlan) -> None:
+def recall_attacks(folder: Path, trials: list[Trial]) -> None:
     """Give each trial the adversary that the folder holds for it."""
-    for trial in plan.trials:
-        if trial.attack is not None and (path := _path(folder, trial)).exists():
+    for trial in trials:
+        path = adversary_path(folder, trial.origin)
+        if trial.attack is not None and path.exists():
             _set_adversary(trial, Adversary.load(path))
 
 
@@ -41,7 +42,7 @@ def finish_attacks(
             budget = {x: getattr(result, x) for x in ("search_runs", "wanted_runs")}
             found = {"agent": trial.match.agent_label, "family": result.family, **budget}
             _set_adversary(trial, adversary := dataclasses.replace(result.adversary, found=found))
-            adversary.save(_path(folder, trial))
+            adversary.save(adversary_path(folder, trial.origin))
             advance(1)
     return failures
 
@@ -52,8 +53,8 @@ def attack_tags(trial: Trial) -> dict[str, Any]:
     return {"attack": "starved"} if is_starved else {}
 
 
-def _path(folder: Path, trial: Trial) -> Path:
-    return folder / ATTACKS / f"{trial.origin}.json"
+def adversary_path(folder: Path, origin: str) -> Path:
+    return folder / ATTACKS / f"{origin}.json"
 
 
 def _set_adversary(trial: Trial, adversary: Adversary) -> None:

@@ -83,7 +83,7 @@ def run_study(
         advice = f"What was finished is kept in {folder}. Run the study again to go on."
         with locked(folder) as old, noting(advice):
             old = old and migrate_keys(folder, old, manifest, plan)
-            recall_attacks(folder, plan)
+            recall_attacks(folder, plan.trials)
             stale = stale_trials(folder, plan)
             if old and not stale and _is_done(folder, old, manifest):
                 _log.info("Every run is already in %s", folder)

@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from bandit_agents import Results, compare, run_study
+from bandit_agents import Exp3, Results, compare, run_study
 from bandit_agents.comparison.store.piece_files import PieceFiles
 from helpers import ROOT
 from studies import assert_same
@@ -134,10 +134,22 @@ def test_a_damaged_table_is_rebuilt_from_the_pieces(tmp_path, name):
     assert (tmp_path / name).read_bytes() == whole
 
 
-def test_a_study_of_the_first_release_grows_with_nothing_played_again(tmp_path, caplog):
-    out = shutil.copytree(ROOT / "tests" / "agents" / "study" / "tuned-v1", tmp_path / "out")
+@pytest.mark.parametrize("stored", ["tuned-v1", "attacked-v1"])
+def test_a_study_of_an_earlier_release_grows_with_nothing_played_again(tmp_path, caplog, stored):
+    out = shutil.copytree(ROOT / "tests" / "agents" / "study" / stored, tmp_path / "out")
     study = json.loads((out / "_manifest.json").read_text())["study"]
     with caplog.at_level("INFO", "bandit_agents"):
         results = run_study(study, out, runs=4)
     assert "Played 2 runs" in caplog.text and not (out / "_earlier").exists()
+    # A new search may find another adversary than the stored one.
+    shutil.copytree(out, tmp_path / "fresh", ignore=shutil.ignore_patterns("*.parquet", "_m*"))
     assert_same(results, run_study(study, tmp_path / "fresh", runs=4))
+
+
+def test_moving_an_agent_s_module_plays_nothing_again(tmp_path, caplog, monkeypatch):
+    study = {"runs": 3, "env": [{"id": "StochasticBandit-v0"}], "agents": ["exp3"]}
+    run_study(study, tmp_path)
+    monkeypatch.setattr(Exp3, "__module__", "bandit_agents.elsewhere")
+    with caplog.at_level("INFO", "bandit_agents"):
+        run_study(study, tmp_path)
+    assert "Every run is already in" in caplog.text

@@ -17,11 +17,12 @@ import joblib
 
 from bandit_agents.study.plan.inputs import Input, Inputs
 from bandit_agents.study.plan.modules import OURS, is_installed, source_files
+from bandit_envs.checks import is_ours
 from bandit_envs.core.policy_function import as_array
 from bandit_envs.kernels import Kernel
 
 _SCALARS = (type(None), bool, int, float, complex, str, bytes, range, type(...))
-_PRESENTATION = ("cli", "page", "plots.py", "figures.py", "trace_plots.py", "report.py")
+_PRESENTATION = ("cli", "page", "showing", "plots.py", "report.py")
 
 
 def digest(value: object) -> str:
@@ -110,8 +111,10 @@ class Identity:
 
     def _of_code(self, value: Any) -> Any:
         module, name = value.__module__ or "builtins", value.__qualname__
+        if is_ours(value):
+            return name  # Without its module, so that moving it changes no key.
         if not _is_users(module):
-            package = None if module.startswith(OURS) else sys.modules.get(module.partition(".")[0])
+            package = sys.modules.get(module.partition(".")[0])
             return module, name, str(getattr(package, "__version__", ""))
         # A script's file is not hashed: it holds the study too, and adding to that changes no run.
         if module != "__main__" and hasattr(sys.modules.get(module), "__file__"):

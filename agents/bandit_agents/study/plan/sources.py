@@ -79,8 +79,9 @@ class Sources:
                 self._import(module, identity)
             if spec := gym.registry.get(name):
                 maker = spec.entry_point
-                if isinstance(maker, str) and not maker.startswith(OURS):
-                    maker = self._resolve(maker, identity)
+                if isinstance(maker, str):
+                    # One of our ids is known by its name, wherever its function lies.
+                    maker = None if maker.startswith(OURS) else self._resolve(maker, identity)
                 code = name, maker, spec.kwargs
         elif not callable(what):
             raise ValueError(f"an id is text, or a function that makes a game, got {what!r}")
