@@ -3,12 +3,11 @@
 Importing this package registers its ids.
 """
 
-from bandit_envs.core.game import Description
-from bandit_envs.core.ledger import Score
-from bandit_envs.envs.interface import declare, describe, score
-from bandit_envs.registration import register_ids
-from bandit_envs.repeated import parallel_env
+import lazy_loader
 
-__all__ = ["Description", "Score", "declare", "describe", "parallel_env", "score"]
+from bandit_envs.registration import register_ids
 
 register_ids()
+
+# Names load on first use, so that importing the package does not wait for Numba.
+__getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)

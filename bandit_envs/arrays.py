@@ -4,7 +4,7 @@ import math
 from typing import Annotated, Any
 
 import numpy as np
-from numpy.typing import NDArray
+from numpy.typing import DTypeLike, NDArray
 
 Vector = Annotated[NDArray[np.float64], ("float64", 1, "C")]
 Matrix = Annotated[NDArray[np.float64], ("float64", 2, "C")]
@@ -15,11 +15,16 @@ Keys = Annotated[NDArray[np.uint64], ("uint64", 1, "C")]
 # A user's data, read in place whatever its strides.
 Grid = Annotated[NDArray[np.float64], ("float64", 2, "A")]
 
+Index = int | np.integer
+"""An arm or a run in a kernel. An unsigned one spares Numba its test for a negative index."""
+Word = np.uint64
+"""64 bits in a kernel: a stream's key, or a draw."""
+
 _CACHE_LINE = 64
 _FEW_RUNS = 8
 
 
-def aligned(*shape: int, fill: float = 0, dtype: Any = np.float64) -> NDArray[Any]:
+def aligned(*shape: int, fill: float = 0, dtype: DTypeLike = np.float64) -> NDArray[Any]:
     """Return an array of 8-byte numbers, with runs last, that starts on a cache line.
 
     NumPy's own need not, and a SIMD load that straddles two lines costs twice.
@@ -28,7 +33,8 @@ def aligned(*shape: int, fill: float = 0, dtype: Any = np.float64) -> NDArray[An
         return np.full(shape, fill, dtype) if fill else np.zeros(shape, dtype)
     size = math.prod(shape)
     padded = np.full(size + _CACHE_LINE // 8, fill, dtype)
-    first = -padded.ctypes.data % _CACHE_LINE // 8
+    bytes_to_next_line = -padded.ctypes.data % _CACHE_LINE
+    first = bytes_to_next_line // 8
     return padded[first : first + size].reshape(shape)
 
 

@@ -6,7 +6,7 @@ import math
 import numbers
 import reprlib
 from collections.abc import Callable, Iterable
-from typing import Any
+from typing import TypeGuard
 
 import numpy as np
 
@@ -21,11 +21,11 @@ MAX_STATE_CELLS = 25 * 10**7
 MAX_LOSS = 1e100
 
 
-def _is_number(value: object) -> bool:
+def _is_number(value: object) -> TypeGuard[float]:
     return isinstance(value, numbers.Real) and not isinstance(value, bool)
 
 
-def whole(name: str, value: Any, least: int, most: int) -> int:
+def whole(name: str, value: object, least: int, most: int) -> int:
     """Return ``value`` as an int within the limits. 1e4 counts as whole."""
     if not (_is_number(value) and least <= value <= most and value == int(value)):
         raise ValueError(
@@ -34,7 +34,7 @@ def whole(name: str, value: Any, least: int, most: int) -> int:
     return int(value)
 
 
-def real(name: str, value: Any, least: float = -math.inf, most: float = math.inf) -> float:
+def real(name: str, value: object, least: float = -math.inf, most: float = math.inf) -> float:
     """Return ``value`` as a finite float in ``[least, most]``."""
     if not (_is_number(value) and math.isfinite(value) and least <= float(value) <= most):
         raise ValueError(
@@ -43,7 +43,7 @@ def real(name: str, value: Any, least: float = -math.inf, most: float = math.inf
     return float(value)
 
 
-def positive(name: str, value: Any, most: float = math.inf) -> float:
+def positive(name: str, value: object, most: float = math.inf) -> float:
     """Return ``value`` as a finite float in ``(0, most]``."""
     if not (_is_number(value) and math.isfinite(value) and 0 < float(value) <= most):
         limit = "finite" if most == math.inf else f"at most {most:g}"
@@ -51,23 +51,24 @@ def positive(name: str, value: Any, most: float = math.inf) -> float:
     return float(value)
 
 
-def flag(name: str, value: Any) -> bool:
+def flag(name: str, value: object) -> bool:
     if not isinstance(value, int | np.bool_) or value not in (0, 1):
         raise ValueError(f"{name} must be true or false, got {reprlib.repr(value)}")
     return bool(value)
 
 
-def interval(name: str, value: Any) -> tuple[float, float]:
+def interval(name: str, value: object) -> tuple[float, float]:
     """Return ``value`` as ``(low, high)`` with low < high."""
-    if np.shape(value) != (2,):
+    ends = np.asarray(value, dtype=object)
+    if ends.shape != (2,):
         raise ValueError(f"{name} must be a pair (low, high), got {reprlib.repr(value)}")
-    low, high = (real(name, end, -MAX_LOSS, MAX_LOSS) for end in value)
+    low, high = (real(name, end, -MAX_LOSS, MAX_LOSS) for end in ends)
     if low >= high:
         raise ValueError(f"{name} must have low < high, got ({low:g}, {high:g})")
     return low, high
 
 
-def numeric(name: str, value: Any) -> np.ndarray:
+def numeric(name: str, value: object) -> np.ndarray:
     """Return ``value`` as a float64 array."""
     try:
         return np.asarray(value, dtype=np.float64)
@@ -83,14 +84,14 @@ def unknown(kind: str, name: object, valid: Iterable[str], fault: str = "unknown
     return f"{fault} {kind} {name!r}.{hint} Choices: {', '.join(lowered.values()) or 'none'}"
 
 
-def one_of(kind: str, name: Any, valid: Iterable[str]) -> str:
+def one_of(kind: str, name: object, valid: Iterable[str]) -> str:
     choices = list(valid)
     if not isinstance(name, str) or name not in choices:
         raise ValueError(unknown(kind, name, choices))
     return name
 
 
-def known_arguments(function: Callable[..., Any], given: Iterable[str]) -> None:
+def known_arguments(function: Callable[..., object], given: Iterable[str]) -> None:
     """Refuse a keyword that ``function`` does not take."""
     parameters = inspect.signature(function).parameters
     if any(parameter.kind is parameter.VAR_KEYWORD for parameter in parameters.values()):

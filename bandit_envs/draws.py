@@ -1,11 +1,11 @@
 """Gaussian and spherical draws for kernels, with no branch and no call to libm."""
 
 import math
-from typing import Any
+from typing import NoReturn
 
 import numpy as np
 
-from bandit_envs.arrays import Keys, Matrix, Vector
+from bandit_envs.arrays import Keys, Matrix, Vector, Word
 from bandit_envs.checks import MAX_STATE_CELLS, whole
 from bandit_envs.elementary import (
     as_float,
@@ -28,24 +28,25 @@ _COSINE = tuple((-1) ** n / math.factorial(2 * n) for n in range(8, -1, -1))
 
 
 @inline
-def _on_circle(word: Any) -> tuple[float, float]:
+def _on_circle(word: Word) -> tuple[float, float]:
     """A uniform point of the circle. 30 bits give an angle within a quadrant, and 2 pick one."""
     step = math.pi / 2**31
     angle = multiply_add(as_float(word & np.uint64(2**30 - 1)), step, step / 2 - math.pi / 4)
-    cosine, sine = polynomial(_COSINE, angle * angle), angle * polynomial(_SINE, angle * angle)
+    cosine = polynomial(_COSINE, angle * angle)
+    sine = angle * polynomial(_SINE, angle * angle)
     cosine = -cosine if word & np.uint64(2**30) else cosine
     swapped = word & np.uint64(2**31)
     return (sine if swapped else cosine), (cosine if swapped else sine)
 
 
 @inline
-def _tail(word: Any) -> float:
+def _tail(word: Word) -> float:
     """The chance of a greater radius, from a word's top 32 bits."""
     return multiply_add(as_float(word >> np.uint64(32)), 2.0**-32, 2.0**-33)
 
 
 @inline
-def normal_pair(key: Any, counter: int) -> tuple[float, float]:
+def normal_pair(key: Word, counter: int) -> tuple[float, float]:
     """Two independent standard Gaussians, by Box and Muller's method."""
     word = bits(key, counter)
     return _pair(word, log(_tail(word)))
@@ -69,12 +70,12 @@ def normal_pairs(keys: Keys, counter: int, first: Vector, second: Vector) -> Non
 
 
 @inline
-def _word(parked: float) -> Any:
-    return np.float64(parked).view(np.uint64)
+def _word(kept: float) -> Word:
+    return np.float64(kept).view(np.uint64)
 
 
 @inline
-def _pair(word: Any, log_tail: float) -> tuple[float, float]:
+def _pair(word: Word, log_tail: float) -> tuple[float, float]:
     radius = math.sqrt(-2 * log_tail)
     first, second = _on_circle(word)
     return radius * first, radius * second
@@ -138,7 +139,8 @@ def directions(keys: Keys, t: int, level: bool, u: Matrix, scales: Vector) -> No
     dim, runs = u.shape
     if dim == 2 and not level:
         for run in range(runs):
-            (u[0, run], u[1, run]), scales[run] = _on_circle(bits(keys[run], t)), 1.0
+            u[0, run], u[1, run] = _on_circle(bits(keys[run], t))
+            scales[run] = 1.0
         return
     normals(keys, t, level, u, scales)
     squared_lengths(u, scales)
@@ -191,7 +193,7 @@ class BatchGenerator:
         """Return ``[runs, *shape]``, standard Gaussian."""
         return self._draw(_fill_normal, shape)
 
-    def __getattr__(self, name: str) -> Any:
+    def __getattr__(self, name: str) -> NoReturn:
         raise AttributeError(
             f"a batch's rng has no {name}, only random and normal. Make other distributions from "
             "those, as scipy.stats.beta.ppf(rng.random(k), a, b) does"

@@ -4,16 +4,23 @@ A call to libm keeps a loop over runs from using SIMD; these polynomials do not.
 """
 
 import math
-from typing import Any
+from collections.abc import Sequence
 
 import numba
 import numpy as np
+from llvmlite.ir import FunctionType, IRBuilder, Value
+from numba.core.base import BaseContext
+from numba.core.types import Type
+from numba.core.typing import Context as TypingContext
+from numba.core.typing import Signature
 from numba.extending import intrinsic
 
 from bandit_envs.arrays import Vector
 from bandit_envs.kernels import inline
+from bandit_envs.kernels.objects import Intrinsic
 
-_LN2_HIGH, _LN2_LOW = 0.6931471803691238, 1.9082149292705877e-10
+_LN2_HIGH = 0.6931471803691238
+_LN2_LOW = 1.9082149292705877e-10
 _ROUNDER = 1.5 * 2.0**52  # Adding it leaves the nearest integer in the low bits.
 _ROUNDER_BITS = np.float64(_ROUNDER).view(np.int64)
 _SQRT_HALF_BITS = 0x3FE6A09E667F3BCD
@@ -23,12 +30,14 @@ _ATANH = tuple(2 / n for n in range(21, 0, -2))
 
 
 @intrinsic
-def multiply_add(typing_context: Any, a: Any, b: Any, c: Any) -> Any:
+def multiply_add(typing_context: TypingContext, a: Type, b: Type, c: Type) -> Intrinsic:
     """``a * b + c``, in one instruction where the processor has it."""
 
-    def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+    def generate(
+        context: BaseContext, builder: IRBuilder, signature: Signature, values: Sequence[Value]
+    ) -> Value:
         double = values[0].type
-        function_type = numba.core.cgutils.ir.FunctionType(double, [double] * 3)
+        function_type = FunctionType(double, [double] * 3)
         function = builder.module.declare_intrinsic("llvm.fmuladd", [double], function_type)
         return builder.call(function, values)
 
@@ -36,7 +45,7 @@ def multiply_add(typing_context: Any, a: Any, b: Any, c: Any) -> Any:
 
 
 @inline
-def as_float(whole: Any) -> float:
+def as_float(whole: np.integer) -> float:
     """Convert an integer of under 51 bits, by its layout: AVX2 cannot convert an int64."""
     return np.int64(np.int64(whole) + _ROUNDER_BITS).view(np.float64) - _ROUNDER
 
@@ -97,7 +106,7 @@ def log_sum(x: float, series: float) -> float:
 
 
 @inline
-def _twos(x: float) -> Any:
+def _twos(x: float) -> np.int64:
     """The power of two that brings x nearest to 1."""
     # Raised, shifted and lowered, since AVX2 cannot shift a negative int64.
     raised = np.uint64(np.float64(x).view(np.int64) - _SQRT_HALF_BITS + (1024 << 52))

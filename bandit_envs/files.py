@@ -5,7 +5,12 @@ import os
 import uuid
 from collections.abc import Callable, Iterator
 from pathlib import Path
-from typing import Any, BinaryIO
+from typing import TYPE_CHECKING, BinaryIO
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
+
+FigureFile = str | os.PathLike[str] | BinaryIO
 
 UNFINISHED = ".bandit-envs-*.tmp"
 """Matches what a killed writer leaves behind. Parquet readers skip such names."""
@@ -39,7 +44,7 @@ def write_bytes(path: Path, content: bytes) -> None:
         file.write(content)
 
 
-def write_figure(path: Any, figure: Any) -> None:
+def write_figure(path: FigureFile, figure: "Figure") -> None:
     """Save a Matplotlib figure in the format of the name's ending, or to an open file."""
     if not isinstance(path, str | os.PathLike):
         figure.savefig(path)
@@ -49,7 +54,7 @@ def write_figure(path: Any, figure: Any) -> None:
         figure.savefig(file, format=target.suffix[1:])
 
 
-def check_writable(path: Path, kind: str = "", is_kind: Callable[[Path], Any] = bool) -> None:
+def check_writable(path: Path, kind: str = "", is_kind: Callable[[Path], object] = bool) -> None:
     """Refuse a file before the work that it would hold. Only one of its own kind is replaced."""
     if path.is_dir() or not path.resolve().parent.is_dir():
         raise ValueError(f"cannot write {path}: it is a folder, or its folder does not exist")

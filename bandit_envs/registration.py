@@ -1,8 +1,10 @@
 """The ids, and where each is built. Nothing is imported until an id is made."""
 
 import importlib
+from collections.abc import Callable
 
 import gymnasium as gym
+from gymnasium.envs.registration import load_env_creator
 
 FAMILIES = ("arms", "contexts", "convex", "repeated", "saved", "mixed")
 """The packages that have games. Each lists its ``IDS``, as ``module:factory``."""
@@ -29,3 +31,14 @@ def register(env_id: str, factory: str) -> None:
 def register_ids() -> None:
     for env_id, factory in IDS.items():
         register(env_id, factory)
+
+
+def bandit_ids() -> list[str]:
+    """Return every id that this library has registered."""
+    return [id for id, spec in gym.registry.items() if str(spec.entry_point).startswith("bandit_")]
+
+
+def maker_of(env_id: str) -> Callable[..., object]:
+    """Return the function that makes a registered id."""
+    maker = gym.spec(env_id).entry_point
+    return maker if callable(maker) else load_env_creator(str(maker))

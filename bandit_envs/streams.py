@@ -8,51 +8,52 @@ import functools
 import hashlib
 import secrets
 from collections.abc import Iterable
-from typing import Any
 
 import numpy as np
 
-from bandit_envs.arrays import IndexMatrix, Keys, Matrix, Vector, aligned
+from bandit_envs.arrays import IndexMatrix, Keys, Matrix, Vector, Word, aligned
 from bandit_envs.checks import whole
 from bandit_envs.kernels import inline, kernel
 
 _GOLDEN = np.uint64(0x9E3779B97F4A7C15)
-_ONE, _LAST_BIT = np.float64(1).view(np.uint64), np.float64(2.0**-53).view(np.int64)
-_FIRST, _SECOND = np.uint64(0xBF58476D1CE4E5B9), np.uint64(0x94D049BB133111EB)
+_ONE = np.float64(1).view(np.uint64)
+_LAST_BIT = np.float64(2.0**-53).view(np.int64)
+_FIRST = np.uint64(0xBF58476D1CE4E5B9)
+_SECOND = np.uint64(0x94D049BB133111EB)
 
 
 @inline
-def _first_half(x: Any) -> Any:
+def _first_half(x: Word) -> Word:
     x = (x ^ (x >> np.uint64(30))) * _FIRST
     return x ^ (x >> np.uint64(27))
 
 
 @inline
-def _second_half(x: Any) -> Any:
+def _second_half(x: Word) -> Word:
     x *= _SECOND
     return x ^ (x >> np.uint64(31))
 
 
 @inline
-def _mix(x: Any) -> Any:
+def _mix(x: Word) -> Word:
     return _second_half(_first_half(x))
 
 
 @inline
-def _begun(key: Any, counter: int) -> Any:
+def _begun(key: Word, counter: int) -> Word:
     # Hashing the counter keeps two streams from being shifted copies. All runs share that work.
     return _first_half(key + _mix((np.uint64(counter) + np.uint64(1)) * _GOLDEN))
 
 
 @inline
-def bits(key: Any, counter: int) -> Any:
+def bits(key: Word, counter: int) -> Word:
     """Draw number ``counter`` of the stream ``key``, as 64 bits."""
     return _second_half(_begun(key, counter))
 
 
 @inline
 def begin_draws(keys: Keys, counter: int, begun: Vector) -> None:
-    """Do half the work of `bits` for each run, and park it in an array of floats.
+    """Do half the work of `bits` for each run, and keep its bits in an array of floats.
 
     The processor overlaps the passes of two short loops far better than those of one long one.
     """
@@ -61,19 +62,19 @@ def begin_draws(keys: Keys, counter: int, begun: Vector) -> None:
 
 
 @inline
-def finish_draw(begun: float) -> Any:
+def finish_draw(begun: float) -> Word:
     """Return the `bits` that `begin_draws` began."""
     return _second_half(np.float64(begun).view(np.uint64))
 
 
 @inline
-def uniform(key: Any, counter: int) -> float:
+def uniform(key: Word, counter: int) -> float:
     """Draw number ``counter`` of the stream ``key``, uniform on [0, 1)."""
     return as_uniform(bits(key, counter))
 
 
 @inline
-def as_uniform(word: Any) -> float:
+def as_uniform(word: Word) -> float:
     # The top 53 bits, times 2**-53. AVX2 cannot convert an int64, so they are laid out as floats.
     from_1_to_2 = np.uint64((word >> np.uint64(12)) | _ONE).view(np.float64)
     last_bit = np.int64(np.int64(word << np.uint64(52)) >> 63 & _LAST_BIT).view(np.float64)

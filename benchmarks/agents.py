@@ -8,7 +8,8 @@ needs. At the largest K, ``ucb1``, ``greedy`` and ``exp3-plus`` are still playin
 import time
 
 from bandit_agents import compare
-from bandit_agents.arms import AGENTS, swap
+from bandit_agents.arms import AGENTS
+from bandit_agents.arms.adversarial import swap
 
 ARMS = (2, 10, 100, 1000, 10_000)
 RUNS, SECONDS = 64, 0.1

@@ -42,15 +42,22 @@ GAMES = {id: (id, {}, None) for id in OUR_IDS} | {
 }
 
 
-def reads_every_feature(obs):
-    """Logits for three arms, or the start of a point, that change if any feature does."""
-    return np.sin(obs @ np.cos(np.outer(np.arange(obs.shape[1]), [1, 2, 3])))
+def reading_all(width):
+    """Return a policy whose outputs, each in (0, 1), change if any part of the observation does."""
+
+    def policy(obs):
+        mixing = np.cos(np.outer(np.arange(obs.shape[1]), np.arange(1, width + 1)))
+        return (1 + np.sin(obs @ mixing)) / 2
+
+    return policy
 
 
 FEATURE_READERS = {
-    "gaussian": Policy(reads_every_feature, estimates=True, logits=True),
-    "labels": Policy(reads_every_feature, features=True, logits=True),
-    "noisy simplex": Policy(reads_every_feature, features=True),
+    "gaussian": Policy(reading_all(3), estimates=True, logits=True),
+    "labels": Policy(reading_all(3), features=True, logits=True),
+    "random delays": Policy(reading_all(5), features=True, logits=True),
+    "noisy simplex": Policy(reading_all(3), features=True),
+    "AdversaryGame-v0": Policy(reading_all(2)),
 }
 
 
@@ -62,7 +69,7 @@ def played(game, agents):
     labelled = {name: FEATURE_READERS[game] if name == "features" else name for name in agents}
     with warnings.catch_warnings(action="ignore"):
         runs = compare(env, labelled, env_kwargs=settings, runs=2, seed=5, jobs=1).runs
-    return runs.assign(game=game)[["game", "agent", "seed", "loss", "regret"]]
+    return runs.assign(game=game)[["game", "agent", "seed", "loss", "regret", "expected_regret"]]
 
 
 def record_new_matches():

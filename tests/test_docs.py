@@ -79,6 +79,14 @@ def test_snippets_run(page, cli, tmp_path, monkeypatch):
 
 
 @every_page
+def test_commands_are_quoted_as_every_shell_needs(page):
+    """zsh refuses a bare bracket or star, and cmd.exe keeps single quotes."""
+    for line in re.findall(r"bandit-envs \w.*", page.read_text(encoding="utf-8")):
+        command = re.sub(r'"[^"]*"', "", line.partition("`")[0].partition("#")[0])
+        assert not re.search(r"=\S*[\[(*{]| '|\*\.", command), line
+
+
+@every_page
 def test_links(page):
     targets = re.findall(r"\]\(([^)#:]+)(?:#[^)]*)?\)", page.read_text(encoding="utf-8"))
     assert [target for target in targets if not (page.parent / target).exists()] == []

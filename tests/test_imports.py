@@ -1,6 +1,7 @@
 """Imports run one way, and start-up loads nothing heavy."""
 
 import ast
+import graphlib
 import re
 import subprocess
 import sys
@@ -10,8 +11,8 @@ import pytest
 from helpers import ROOT
 
 # A module may import its own part and those listed before it.
-ENVS = """checks arrays files threads kernels elementary streams draws tables core envs arms
-contexts convex wrappers repeated saved mixed"""
+ENVS = """checks arrays files threads registration kernels elementary streams draws tables core envs
+arms contexts convex wrappers repeated saved mixed"""
 AGENTS = "registry core arms contexts convex comparison repeated sb3 theory attacks study cli"
 PARTS = [
     *(f"bandit_envs.{part}" for part in ENVS.split()),
@@ -29,7 +30,7 @@ def rank(module):
     return PARTS.index(max(holders, key=len))
 
 
-def imports():
+def imports(strings=True):
     """Yield each module with each name that it imports, or holds in a string."""
     for root, package in (ROOT, "bandit_envs"), (ROOT / "agents", "bandit_agents"):
         for path in (root / package).rglob("*.py"):
@@ -39,7 +40,7 @@ def imports():
                     yield from ((module, alias.name) for alias in node.names)
                 elif isinstance(node, ast.ImportFrom):
                     yield from ((module, f"{node.module}.{alias.name}") for alias in node.names)
-                elif isinstance(node, ast.Constant) and module not in REGISTRIES:
+                elif strings and isinstance(node, ast.Constant) and module not in REGISTRIES:
                     yield from ((module, x[0]) for x in [NAME.match(str(node.value))] if x)
 
 
@@ -47,6 +48,15 @@ def test_imports_run_one_way():
     ours = [pair for pair in imports() if pair[1].startswith("bandit_")]
     assert ("bandit_agents.cli.train", "bandit_agents.sb3") in ours
     assert [pair for pair in ours if rank(pair[1]) > rank(pair[0])] == []
+
+
+def test_no_import_circle_is_left_even_within_functions_or_type_checks():
+    needs = {module.removesuffix(".__init__"): set() for module, _ in imports()}
+    for module, name in imports(strings=False):
+        needed = name if name in needs else name.rpartition(".")[0]
+        needs[module.removesuffix(".__init__")].add(needed)
+    assert "bandit_envs.core.round" in needs["bandit_envs.core.game"]
+    graphlib.TopologicalSorter(needs).prepare()  # It raises, and names the circle.
 
 
 def test_the_families_of_games_know_nothing_of_each_other():

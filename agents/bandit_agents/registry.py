@@ -13,8 +13,8 @@ AGENTS: dict[str, str] = {
 """Each name's class, as ``module:Class``."""
 
 SAVED_AGENTS = {
-    "rule.json": "bandit_agents.arms.learned_rule:LearnedRule",
-    "network.json": "bandit_agents.arms.network:LearnedNetwork",
+    "rule.json": "bandit_agents.arms.trained.learned_rule:LearnedRule",
+    "network.json": "bandit_agents.arms.trained.network:LearnedNetwork",
 }
 """What robust training saves, by the member that its zip file has."""
 

@@ -7,8 +7,8 @@ IDS = {
     "AdversarialBandit-v0": "bandit_envs.arms.ids:adversarial_bandit",
     "StochasticBandit-v0": "bandit_envs.arms.ids:stochastic_bandit",
     "DelayedBandit-v0": "bandit_envs.arms.ids:delayed_bandit",
-    "LowerBoundBandit-v0": "bandit_envs.arms.hard_ids:lower_bound_bandit",
-    "ConstrainedBandit-v0": "bandit_envs.arms.hard_ids:constrained_bandit",
-    "SwitchingBandit-v0": "bandit_envs.arms.hard_ids:switching_bandit",
-    "RandomWalkBandit-v0": "bandit_envs.arms.hard_ids:random_walk_bandit",
+    "LowerBoundBandit-v0": "bandit_envs.arms.ids:lower_bound_bandit",
+    "ConstrainedBandit-v0": "bandit_envs.arms.ids:constrained_bandit",
+    "SwitchingBandit-v0": "bandit_envs.arms.ids:switching_bandit",
+    "RandomWalkBandit-v0": "bandit_envs.arms.ids:random_walk_bandit",
 }

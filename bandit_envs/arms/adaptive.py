@@ -2,27 +2,29 @@
 
 import dataclasses
 import inspect
-from typing import Any
+from typing import TypeVar
 
-import gymnasium as gym
 import numpy as np
+from numpy.typing import ArrayLike
 
 from bandit_envs.arms.game import ArmsGame
 from bandit_envs.arms.layers import Layer, range_check
 from bandit_envs.arrays import Keys, Vector
 from bandit_envs.checks import interval, overrides, whole
 from bandit_envs.core.layers import Hooks, SingleRunLayer, State
+from bandit_envs.core.ledger import PerRun
 from bandit_envs.core.policy_function import as_array
 from bandit_envs.draws import BatchGenerator
 from bandit_envs.envs.game_wrapper import GameWrapper
+from bandit_envs.envs.interface import Env
 from bandit_envs.kernels import Steps
 from bandit_envs.kernels.steps import Values
 
 
-class ArmsWrapper(GameWrapper):
+class ArmsWrapper(GameWrapper[ArmsGame]):
     """Changes a K-armed game."""
 
-    def __init__(self, env: gym.Env[Any, Any]) -> None:
+    def __init__(self, env: Env) -> None:
         super().__init__(env)
         self._beneath = self.game_beneath(ArmsGame, "K-armed")
 
@@ -30,22 +32,20 @@ class ArmsWrapper(GameWrapper):
 class _Adversary(ArmsWrapper):
     reads_policy = True
 
-    def __init__(
-        self, env: gym.Env[Any, Any], loss_range: tuple[float, float] | None = None
-    ) -> None:
+    def __init__(self, env: Env, loss_range: tuple[float, float] | None = None) -> None:
         super().__init__(env)
         wrapped = self._beneath.arm_range
         self.loss_range = wrapped if loss_range is None else interval("loss_range", loss_range)
 
-    def choose_losses(self, p: Any, losses: Any) -> Any:
+    def choose_losses(self, p: np.ndarray, losses: np.ndarray) -> ArrayLike:
         """Return this round's losses, given p_t and the wrapped game's losses."""
         raise NotImplementedError(f"{type(self).__name__} must define choose_losses(p, losses)")
 
-    def observe(self, arm: Any, losses: Any) -> None:
+    def observe(self, arm: PerRun, losses: np.ndarray) -> None:
         """Take note of the arm played, and of the round's losses."""
 
     def as_layer(self) -> Layer:
-        return _ArmsHooks(self)
+        raise NotImplementedError
 
     def change(self, game: ArmsGame) -> ArmsGame:
         layers = (*game.layers, self.as_layer())
@@ -78,6 +78,9 @@ class BatchAdversary(_Adversary):
     def start(self, runs: int, rng: BatchGenerator) -> None:
         """Begin this many runs. ``rng`` draws from each run's own stream."""
 
+    def as_layer(self) -> Layer:
+        return _BatchHooks(self)
+
 
 class AdaptiveAdversary(_Adversary):
     """Sets one run's losses from p_t and the past, never from this round's arm.
@@ -100,38 +103,44 @@ class AdaptiveAdversary(_Adversary):
     def start(self, rng: np.random.Generator) -> None:
         """Begin an episode. ``rng`` is the adversary's own stream for this seed."""
 
+    def as_layer(self) -> Layer:
+        return _OneRunHooks(self)
 
-class _ArmsHooks(Hooks, Layer):
-    """An adversary's methods get copies, to keep or edit."""
 
-    def __init__(self, adversary: _Adversary) -> None:
+Adversary = TypeVar("Adversary", bound=_Adversary)
+
+
+class _ArmsHooks(Hooks[Adversary], Layer):
+    """Calls an adversary's methods, which get copies, to keep or edit."""
+
+    shown_runs: int | slice
+    """The index that takes what the adversary is shown from an array with runs first."""
+
+    def __init__(self, adversary: Adversary) -> None:
         super().__init__(adversary)
         self.reads_policy = adversary.reads_policy
-        self.batchable = isinstance(adversary, BatchAdversary)
-        self._shown: Any = slice(None) if self.batchable else 0
 
-    def start(self, keys: Keys) -> State:
-        adversary = self.adversary
-        if isinstance(adversary, CompiledAdversary):
-            adversary.single_run = SingleRunLayer(adversary.single_run.layer, keys[0])
-        rng = BatchGenerator(keys) if self.batchable else np.random.default_rng(keys[0])
-        sources = rng, adversary.np_random
-        state = {"untouched": [(source, _position(source)) for source in sources]}
-        adversary.start(*[len(keys)][: self.batchable], rng)
-        _note_draws(state)
-        return state
+    def watch_generators(self, rng: np.random.Generator | BatchGenerator) -> State:
+        """Return a state in which `_note_draws` can tell whether the adversary has drawn."""
+        generators = rng, self.adversary.np_random
+        return {"first_positions": [(x, _position(x)) for x in generators]}
 
     def choosing(self, state: State, shown: Values) -> Steps:
         adversary = self.adversary
-        p, losses = shown["p"].T[self._shown], shown["losses"].T[self._shown]
+        p = shown["p"].T[self.shown_runs]
+        losses = shown["losses"].T[self.shown_runs]
         name = f"{type(adversary).__name__}.choose_losses"
         takes_context = "context" in inspect.signature(adversary.choose_losses).parameters
-        observations = shown.get("observations", lambda: np.empty((shown["p"].shape[1], 1)))
+
+        def context() -> np.ndarray:
+            if "observations" not in shown:
+                return np.empty((*p.shape[:-1], 0))
+            return shown["observations"]()[self.shown_runs, 1:]
 
         def choose(t: int) -> None:
             if t == 0:  # Its own `reset` may have drawn since `start`.
                 _note_draws(state)
-            more = {"context": observations()[self._shown, 1:]} if takes_context else {}
+            more = {"context": context()} if takes_context else {}
             chosen = as_array(name, adversary.choose_losses(p.copy("K"), losses.copy("K"), **more))
             if chosen.shape != losses.shape:
                 raise ValueError(
@@ -145,18 +154,50 @@ class _ArmsHooks(Hooks, Layer):
     def observing(self, state: State, shown: Values) -> Steps:
         if not overrides(self.adversary, _Adversary, "observe"):
             return []
-        observe, losses = self.adversary.observe, shown["losses"].T[self._shown]
-        arm = shown["arm"].copy if self.batchable else shown["arm"].item
-        return [lambda t: observe(arm(), losses.copy("K"))]
+        arms = shown["arm"]
+        losses = shown["losses"].T[self.shown_runs]
+
+        def observe(t: int) -> None:
+            played = arms.copy() if self.batchable else arms.item()
+            self.adversary.observe(played, losses.copy("K"))
+
+        return [observe]
 
 
-def _position(rng: Any) -> Any:
+class _BatchHooks(_ArmsHooks[BatchAdversary]):
+    batchable = True
+    shown_runs = slice(None)
+
+    def start(self, keys: Keys) -> State:
+        rng = BatchGenerator(keys)
+        state = self.watch_generators(rng)
+        self.adversary.start(len(keys), rng)
+        _note_draws(state)
+        return state
+
+
+class _OneRunHooks(_ArmsHooks[AdaptiveAdversary]):
+    shown_runs = 0
+
+    def start(self, keys: Keys) -> State:
+        if isinstance(self.adversary, CompiledAdversary):
+            self.adversary.restart_kernels(keys[0])
+        rng = np.random.default_rng(keys[0])
+        state = self.watch_generators(rng)
+        self.adversary.start(rng)
+        _note_draws(state)
+        return state
+
+
+def _position(rng: np.random.Generator | BatchGenerator) -> object:
     return rng.drawn if isinstance(rng, BatchGenerator) else rng.bit_generator.state
 
 
 def _note_draws(state: State) -> None:
     """Runs that differ in something drawn before round 0 have no pseudo-regret."""
-    state["draws_instance"] = any(_position(rng) != before for rng, before in state["untouched"])
+    state["draws_instance"] = any(
+        _position(rng) != first for rng, first in state["first_positions"]
+    )
 
 
 class CompiledAdversary(AdaptiveAdversary):
@@ -184,15 +225,21 @@ class CompiledAdversary(AdaptiveAdversary):
     def adopt(self, layer: Layer) -> None:
         layer.loss_range = self.loss_range
         self.reads_policy = self.reads_policy or layer.reads_policy
-        self.single_run = SingleRunLayer(layer)
+        self._layer = layer
+        self.restart_kernels(0)
+
+    def restart_kernels(self, key: int | np.uint64) -> None:
+        """Begin the run that the inherited methods play."""
+        self._single_run = SingleRunLayer(self._layer, key)
 
     def as_layer(self) -> Layer:
-        hooked = overrides(self, CompiledAdversary, "start", "choose_losses", "observe")
-        return super().as_layer() if hooked else self.single_run.layer  # type: ignore[return-value]
+        if overrides(self, CompiledAdversary, "start", "choose_losses", "observe"):
+            return super().as_layer()
+        return self._layer
 
     def choose_losses(self, p: Vector, losses: Vector) -> Vector:
-        return self.single_run.choose(self._beneath.sequence.arms, p=p, losses=losses)
+        return self._single_run.choose(self._beneath.sequence.arms, p=p, losses=losses)
 
     def observe(self, arm: int, losses: Vector) -> None:
         final = np.array(losses, dtype=np.float64).reshape(self._beneath.sequence.arms, 1)
-        self.single_run.observe(arm=np.array([whole("arm", arm, 0, len(final) - 1)]), losses=final)
+        self._single_run.observe(arm=np.array([whole("arm", arm, 0, len(final) - 1)]), losses=final)

@@ -1,14 +1,12 @@
 """The adaptive adversaries that ship. Losses 0 and 1 stand for the ends of the loss range."""
 
 import math
-from typing import Any
-
-import gymnasium as gym
 
 from bandit_envs.arms.adaptive import CompiledAdversary
 from bandit_envs.arms.layers import Layer
 from bandit_envs.arrays import Indices, Matrix, Vector
 from bandit_envs.checks import real, whole
+from bandit_envs.envs.interface import Env
 from bandit_envs.kernels import inline, kernel, zeros
 
 MAX_MEMORY = 10**6
@@ -41,7 +39,7 @@ class ThresholdAdversary(CompiledAdversary):
         array([1.])
     """
 
-    def __init__(self, env: gym.Env[Any, Any], threshold: float | None = None) -> None:
+    def __init__(self, env: Env, threshold: float | None = None) -> None:
         super().__init__(env)
         game = self._beneath
         if game.sequence.arms != 2:
@@ -91,7 +89,7 @@ class GreedyAdversary(CompiledAdversary):
         10.0
     """
 
-    def __init__(self, env: gym.Env[Any, Any]) -> None:
+    def __init__(self, env: Env) -> None:
         super().__init__(env)
         low, high = self.loss_range
         self.adopt(Layer(choose_likeliest, low=low, high=high))
@@ -124,7 +122,7 @@ class FrequencyAdversary(CompiledAdversary):
         array([1.])
     """
 
-    def __init__(self, env: gym.Env[Any, Any], memory: int = 20) -> None:
+    def __init__(self, env: Env, memory: int = 20) -> None:
         super().__init__(env)
         game = self._beneath
         memory = min(whole("memory", memory, 1, MAX_MEMORY), game.horizon)

@@ -12,15 +12,21 @@ from bandit_envs.arrays import Indices, Matrix, Stack, Vector
 from bandit_envs.core.layers import State
 from bandit_envs.kernels import allocate, inline, kernel, zeros
 
-_STAKES, _GUESSES = (0.5, 0.1), 4
+_STAKES = (0.5, 0.1)
+_GUESSES = 4
 _GAMBLERS = _GUESSES * len(_STAKES)
 _PLAIN_DISAGREEMENT = 2 * _GAMBLERS * 1e9
 
 
-def new_audit(arms: int, horizon: int, runs: int) -> State:
-    state = dict.fromkeys(["bets", "next_round", "last_arm"], zeros())
-    state |= {"pulls": zeros(arms), "capital": zeros(_GUESSES, len(_STAKES))}
-    return allocate(state, runs) | {"horizon": horizon}
+def new_audit(arms: int, runs: int) -> State:
+    state = {
+        "bets": zeros(),
+        "next_round": zeros(),
+        "last_arm": zeros(),
+        "pulls": zeros(arms),
+        "capital": zeros(_GUESSES, len(_STAKES)),
+    }
+    return allocate(state, runs)
 
 
 @inline
@@ -36,21 +42,25 @@ def run_that_disagrees(
     horizon: float, bets: Vector, next_round: Vector, last_arm: Vector, pulls: Matrix,
     capital: Stack, is_declared: Indices, t: int, p: Matrix, arm: Indices,
 ) -> int:  # fmt: skip
+    if not is_declared[0]:
+        return -1
     arms, runs = p.shape
-    for run in range(runs if is_declared[0] else 0):
-        played, total = arm[run], 0.0
+    for run in range(runs):
+        played = arm[run]
         # A step that something else refused comes again, and is not bet on twice.
         if np.isnan(p[played, run]) or t < next_round[run]:
             continue
         # q_t[arm] if play is uniform, greedy, sticky, or as frequent as it has been.
         guesses = (
             1 / arms,
-            1.0 * (played == _likeliest(p, run)),
-            1.0 * (played == last_arm[run]),
+            1.0 if played == _likeliest(p, run) else 0.0,
+            1.0 if played == last_arm[run] else 0.0,
             (pulls[played, run] + 1) / (bets[run] + arms),
         )
         # New money each round lets a gambler catch a fault that begins late.
-        given, odds = (bets[run] == 0) + 1 / horizon, 1 / p[played, run]
+        given = 1 + 1 / horizon if bets[run] == 0 else 1 / horizon
+        odds = 1 / p[played, run]
+        total = 0.0
         for guess in range(_GUESSES):
             for size, stake in enumerate(_STAKES):
                 growth = 1 - stake + stake * guesses[guess] * odds
@@ -58,7 +68,9 @@ def run_that_disagrees(
                 total += capital[guess, size, run]
         if total >= _PLAIN_DISAGREEMENT:
             return run
-        bets[run], next_round[run], last_arm[run] = bets[run] + 1, t + 1, played
+        bets[run] += 1
+        next_round[run] = t + 1
+        last_arm[run] = played
         pulls[played, run] += 1
     return -1
 

@@ -1,14 +1,12 @@
 """An adversary that may change the losses only by a total budget."""
 
-from typing import Any
-
-import gymnasium as gym
 import numpy as np
 
 from bandit_envs.arms.adaptive import CompiledAdversary
 from bandit_envs.arms.layers import Layer
 from bandit_envs.arrays import Indices, Matrix, Vector
 from bandit_envs.checks import flag, real
+from bandit_envs.envs.interface import Env
 from bandit_envs.kernels import kernel, zeros
 
 
@@ -19,14 +17,15 @@ def corrupt(
     spare: Vector,
 ) -> None:  # fmt: skip
     """``clean`` keeps this round's losses as they were, and ``totals`` the sums of those."""
-    (arms, runs), least = losses.shape, spare
+    arms, runs = losses.shape
+    least = spare
     for run in range(runs):
         least[run], cost[run] = np.inf, 0.0
     for i in range(arms):
         for run in range(runs):
             clean[i, run] = losses[i, run]
             total = totals[i, run] + losses[i, run]
-            leader[run] += (total < least[run]) * (i - leader[run])
+            leader[run] = i if total < least[run] else leader[run]
             least[run] = min(least[run], total)
     room = least
     for run in range(runs):
@@ -34,11 +33,12 @@ def corrupt(
             in_play = p[int(leader[run]), run] >= 0.5 / arms
         else:
             in_play = t - last_played[run] <= arms
-        room[run] = in_play * max(budget - spent[run], 0.0)
+        room[run] = max(budget - spent[run], 0.0) if in_play else 0.0
     for i in range(arms):
         for run in range(runs):
             loss = clean[i, run]
-            worse, better = min(loss + room[run], high), max(loss - room[run], low)
+            worse = min(loss + room[run], high)
+            better = max(loss - room[run], low)
             losses[i, run] = worse if leader[run] == i else better
             cost[run] = max(cost[run], abs(losses[i, run] - loss))
 
@@ -79,12 +79,15 @@ class CorruptionAdversary(CompiledAdversary):
         7.0
     """
 
-    def __init__(self, env: gym.Env[Any, Any], budget: float, reads_policy: bool = False) -> None:
+    def __init__(self, env: Env, budget: float, reads_policy: bool = False) -> None:
         super().__init__(env)
         low, high = self.loss_range
-        values: dict[str, Any] = dict.fromkeys(["spent", "last_played", "cost", "leader"], zeros())
+        values: dict[str, object] = dict.fromkeys(
+            ["spent", "last_played", "cost", "leader"], zeros()
+        )
         values |= dict.fromkeys(["totals", "clean"], zeros(self._beneath.sequence.arms))
         values |= {"budget": real("budget", budget, 0), "low": low, "high": high}
         rule = Layer(corrupt, spend, reads_policy=flag("reads_policy", reads_policy), **values)
-        rule.reads_policy, rule.keeps_gaps = bool(reads_policy), True
+        rule.reads_policy = bool(reads_policy)
+        rule.keeps_gaps = True
         self.adopt(rule)

@@ -4,16 +4,14 @@ AVX2 has no quick way to look those up, so with two arms a kernel reads both and
 lets its loop over runs stay in SIMD.
 """
 
-from typing import Any
-
 import numpy as np
 
-from bandit_envs.arrays import Indices, Matrix, Vector
+from bandit_envs.arrays import Index, Indices, Matrix, Vector
 from bandit_envs.kernels import inline
 
 
 @inline
-def entry(values: Matrix, arm: Any, run: Any, two_arms: bool) -> float:
+def entry(values: Matrix, arm: Index, run: Index, two_arms: bool) -> float:
     if two_arms:
         first, second = values[0, run], values[1, run]
         return second if arm else first
@@ -21,10 +19,11 @@ def entry(values: Matrix, arm: Any, run: Any, two_arms: bool) -> float:
 
 
 @inline
-def set_entry(values: Matrix, arm: Any, run: Any, two_arms: bool, value: float) -> None:
+def set_entry(values: Matrix, arm: Index, run: Index, two_arms: bool, value: float) -> None:
     if two_arms:
         first, second = values[0, run], values[1, run]
-        values[0, run], values[1, run] = first if arm else value, value if arm else second
+        values[0, run] = first if arm else value
+        values[1, run] = value if arm else second
     else:
         values[np.uint64(arm), run] = value
 
@@ -32,7 +31,9 @@ def set_entry(values: Matrix, arm: Any, run: Any, two_arms: bool, value: float) 
 @inline
 def pick(values: Matrix, arms: Indices, picked: Vector) -> None:
     """``picked[run] = values[arms[run], run]``."""
-    for run in range(len(picked) if len(values) == 2 else 0):
-        picked[run] = entry(values, arms[run], run, True)
-    for run in range(0 if len(values) == 2 else len(picked)):
-        picked[run] = entry(values, arms[run], run, False)
+    if len(values) == 2:
+        for run in range(len(picked)):
+            picked[run] = entry(values, arms[run], run, True)
+    else:
+        for run in range(len(picked)):
+            picked[run] = entry(values, arms[run], run, False)

@@ -5,9 +5,9 @@ from typing import Any
 
 import numpy as np
 
-from bandit_envs.arrays import Grid, Indices, Matrix, Stack, Vector
-from bandit_envs.core.features import HEADER, TINY, History, clipped, decayed, show_header
-from bandit_envs.core.game import Description
+from bandit_envs.arms.delays import ARRIVED
+from bandit_envs.arrays import Grid, IndexMatrix, Indices, Matrix, Stack, Vector
+from bandit_envs.core.features import HEADER, TINY, History, Scales, clipped, decayed, show_header
 from bandit_envs.kernels import Steps, bind, inline, kernel, zeros
 
 # After the header, each arm has these.
@@ -38,7 +38,8 @@ def _record(
 ) -> None:  # fmt: skip
     fade(discount, recent_pulls, recent_totals)
     for run in range(len(rounds)):
-        arm, scaled = played[run], clipped((loss[run] - low) / span, 0.0)
+        arm = played[run]
+        scaled = clipped((loss[run] - low) / span, 0.0)
         rounds[run] += 1
         last_arm[run] = arm
         count_loss((arm, run), scaled, pulls, totals)
@@ -72,7 +73,8 @@ def _record_estimates(
     """Each estimate is less a constant a round, which no difference between arms sees."""
     arms, runs = recent_pulls.shape
     for run in range(runs):
-        arm, scaled = played[run], (loss[run] - low) / span
+        arm = played[run]
+        scaled = (loss[run] - low) / span
         chance = max(p[run, arm], TINY)
         estimates[PLAIN, arm, run] += scaled / chance
         estimates[CENTRED, arm, run] += (scaled - 0.5) / chance
@@ -99,22 +101,23 @@ def _show_estimates(unit: float, estimates: Stack, shown: Matrix) -> None:
 
 
 class ArmsHistory(History):
-    record_kernel, show_kernel = _record, _show
+    record_kernel = _record
+    show_kernel = _show
 
-    def __init__(self, game: Description, runs: int, discount: float) -> None:
+    def __init__(self, scales: Scales, runs: int, discount: float) -> None:
         sums = dict.fromkeys(
-            ["pulls", "totals", "recent_pulls", "recent_totals"], zeros(game.width)
+            ["pulls", "totals", "recent_pulls", "recent_totals"], zeros(scales.width)
         )
-        least = np.zeros(HEADER + PER_ARM * game.width)
-        super().__init__(game, runs, discount, least, last_arm=zeros(), **sums)
+        least = np.zeros(HEADER + PER_ARM * scales.width)
+        super().__init__(scales, runs, discount, least, last_arm=zeros(), **sums)
 
     def played(self, info: Mapping[str, Any]) -> Indices:
         return info["arm"]
 
     def with_estimates(self) -> History:
-        if type(self) is not ArmsHistory or self.game.observation_space().shape != (1,):
+        if type(self) is not ArmsHistory or self.scales.space.shape != (1,):
             return super().with_estimates()
-        return EstimatingHistory(self.game, len(self._state["rounds"]), self.discount)
+        return EstimatingHistory(self.scales, self.runs, self.discount)
 
 
 class EstimatingHistory(ArmsHistory):
@@ -122,10 +125,11 @@ class EstimatingHistory(ArmsHistory):
 
     estimates = True
 
-    def __init__(self, game: Description, runs: int, discount: float) -> None:
-        super().__init__(game, runs, discount)
-        self._floor = np.zeros(len(self._floor) + ESTIMATES * game.width)
-        totals, unit = np.zeros((ESTIMATES, game.width, runs)), (game.width * game.horizon) ** 0.5
+    def __init__(self, scales: Scales, runs: int, discount: float) -> None:
+        super().__init__(scales, runs, discount)
+        self._floor = np.zeros(len(self._floor) + ESTIMATES * scales.width)
+        totals = np.zeros((ESTIMATES, scales.width, runs))
+        unit = (scales.width * scales.horizon) ** 0.5
         self._state["estimates"] = totals
         self._values |= {"estimates": totals, "unit": unit, "implicit": 0.5 / unit}
 
@@ -146,3 +150,32 @@ class EstimatingHistory(ArmsHistory):
 
     def showing(self, **shown: np.ndarray) -> Steps:
         return [*super().showing(**shown), bind(_show_estimates, self._values | shown)]
+
+
+@kernel
+def _record_arrivals(
+    low: float, span: float, discount: float, rounds: Vector, last_arm: Vector, pulls: Matrix,
+    totals: Matrix, recent_pulls: Matrix, recent_totals: Matrix, played: Indices,
+    arrivals: Indices, arrived_arms: IndexMatrix, arrived_losses: Grid,
+) -> None:  # fmt: skip
+    """The arrivals are as ``info`` has them, with runs first."""
+    fade(discount, recent_pulls, recent_totals)
+    for run in range(len(rounds)):
+        rounds[run] += 1
+        last_arm[run] = played[run]
+        for i in range(arrivals[run]):
+            arm = arrived_arms[run, i]
+            scaled = clipped((arrived_losses[run, i] - low) / span, 0.0)
+            count_loss((arm, run), scaled, pulls, totals)
+            count_loss((arm, run), scaled, recent_pulls, recent_totals)
+
+
+class LateHistory(ArmsHistory):
+    """An arm's pulls count the losses that have arrived."""
+
+    record_kernel = _record_arrivals
+    entries = ARRIVED
+
+    def record(self, info: Mapping[str, Any], losses: Vector) -> None:
+        self._values |= {name: np.ascontiguousarray(info[name]) for name in ARRIVED}
+        super().record(info, losses)

@@ -2,13 +2,14 @@
 
 import functools
 from collections.abc import Iterable
-from typing import Any, NamedTuple
+from typing import NamedTuple, Protocol
 
 import numpy as np
 
 from bandit_envs.arms.entries import pick
 from bandit_envs.arrays import Indices, Matrix, Vector, aligned
-from bandit_envs.core.round import Feedback
+from bandit_envs.core.layers import State
+from bandit_envs.core.round import Description, Feedback
 from bandit_envs.kernels import Prefix, Steps, bind, kernel
 
 
@@ -46,30 +47,49 @@ def _record_arm_played(t: int, p: Matrix, arm: Indices, rounds: Indices, chance:
         rounds[run] = t
 
 
+class PlayedRound(Protocol):
+    """What feedback reads of a K-armed round."""
+
+    runs: int
+    policy: Matrix
+    arm: Indices
+    loss: Vector
+    losses: Matrix
+    spare: Vector
+    arrived: State
+
+    @property
+    def game(self) -> Description: ...
+
+
 class BanditFeedback(Feedback):
-    """One record a run: the arm played, which was seen with the probability that p_t gave it."""
+    """One record a run: the arm played, which was seen with the probability that p_t gave it.
 
-    def __init__(self, round: Any, scaled: bool, size: int = 1) -> None:
-        self.round, self._scaled = round, scaled and round.game.loss_range != (0, 1)
-        self.count = np.array([size * round.runs])
-        self._rounds, self._chances = (
-            aligned(size * round.runs, dtype=np.int64),
-            aligned(size * round.runs, fill=1),
-        )
+    Attributes:
+        count: Holds the number of records in the latest round.
+    """
 
-    @functools.cached_property
-    def _losses(self) -> tuple[Vector, Vector]:
-        """The losses that are seen, as the game gives them and as the agent does."""
-        raw = self._raw_losses()
-        return raw, aligned(len(raw)) if self._scaled else raw
+    def __init__(self, round: PlayedRound, scaled: bool, records_a_run: int = 1) -> None:
+        self.round = round
+        self._scaled = scaled and round.game.loss_range != (0, 1)
+        self._most = records_a_run * round.runs
+        self.count = np.array([self._most])
+        self._rounds = aligned(self._most, dtype=np.int64)
+        self._chances = aligned(self._most, fill=1)
 
     def _raw_losses(self) -> Vector:
+        """Return the losses that are seen, in the game's units."""
         return self.round.loss
 
     @functools.cached_property
+    def _losses(self) -> Vector:
+        """The losses that are seen, as the agent is given them."""
+        return aligned(self._most) if self._scaled else self._raw_losses()
+
+    @functools.cached_property
     def seen(self) -> Seen:
-        round = self.round
-        return Seen(np.arange(round.runs), self._rounds, round.arm, self._losses[1], self._chances)
+        run = np.arange(self.round.runs)
+        return Seen(run, self._rounds, self.round.arm, self._losses, self._chances)
 
     def steps(self) -> Steps:
         values = {"p": self.round.policy, "arm": self.round.arm, "chance": self._chances}
@@ -84,19 +104,20 @@ class BanditFeedback(Feedback):
         return 0
 
     def _scaling(self) -> Steps:
-        (raw, scaled), (low, high) = self._losses, self.round.game.loss_range
-        values = {"raw": raw, "scaled": scaled, "low": low, "span": high - low}
-        return [bind(_scale, values)] if self._scaled else []
+        if not self._scaled:
+            return []
+        low, high = self.round.game.loss_range
+        values = {"raw": self._raw_losses(), "scaled": self._losses, "low": low, "span": high - low}
+        return [bind(_scale, values)]
 
-    def shown(self) -> dict[str, Any]:
-        round = self.round
+    def shown(self) -> State:
         return {
-            "p": round.policy,
-            "arm": round.arm,
+            "p": self.round.policy,
+            "arm": self.round.arm,
             "loss": self.seen.loss,
             "seen": [Prefix(column, self.count) for column in self.seen],
-            "spare": round.spare,
-            "record_spare": aligned(len(self.seen.run)),
+            "spare": self.round.spare,
+            "record_spare": aligned(self._most),
         }
 
     def records(self, t: int) -> Iterable[Seen]:
@@ -106,8 +127,8 @@ class BanditFeedback(Feedback):
 class FullFeedback(BanditFeedback):
     """A record for every arm of every run, in the order of ``[arm, run]``, and seen for certain."""
 
-    def __init__(self, round: Any, scaled: bool) -> None:
-        super().__init__(round, scaled, round.game.arms)
+    def __init__(self, round: PlayedRound, scaled: bool) -> None:
+        super().__init__(round, scaled, round.game.width)
 
     def _raw_losses(self) -> Vector:
         return self.round.losses.reshape(-1)
@@ -115,7 +136,7 @@ class FullFeedback(BanditFeedback):
     @functools.cached_property
     def seen(self) -> Seen:
         arm, run = np.indices(self.round.losses.shape).reshape(2, -1)
-        return Seen(run, self._rounds, arm, self._losses[1], self._chances)
+        return Seen(run, self._rounds, arm, self._losses, self._chances)
 
     def steps(self) -> Steps:
         return [*self._scaling(), bind(_date, {"rounds": self._rounds})]
@@ -123,5 +144,5 @@ class FullFeedback(BanditFeedback):
     def recall(self, values: np.ndarray) -> np.ndarray:
         raise TypeError("with full feedback every record is of this round: name p itself")
 
-    def shown(self) -> dict[str, Any]:
+    def shown(self) -> State:
         return {name: x for name, x in super().shown().items() if name != "loss"}

@@ -1,17 +1,17 @@
-"""Bernoulli sequences that the literature uses as hard instances."""
+"""Sequences that the literature uses as hard instances."""
 
-import itertools
 import math
-from typing import Any
+from fractions import Fraction
 
 import numpy as np
 
 from bandit_envs.arms.sequences import LossSequence
 from bandit_envs.arms.stochastic import bernoulli, copy_means, fill_fixed_bernoulli, instance_draws
-from bandit_envs.arrays import Indices, Keys, Matrix, Vector
+from bandit_envs.arrays import Indices, Keys, Matrix, Vector, aligned
 from bandit_envs.checks import MAX_ARMS, MAX_HORIZON, positive, whole
 from bandit_envs.core.layers import State
-from bandit_envs.kernels import allocate, kernel, zeros
+from bandit_envs.draws import normal_pair
+from bandit_envs.kernels import allocate, inline, kernel, zeros
 from bandit_envs.streams import cutoffs, uniform
 
 
@@ -21,13 +21,15 @@ class HiddenArm(LossSequence):
     gap: float
 
     def __init__(self, arms: int, best_arm: int | None) -> None:
-        self.arms, self.draws_means = whole("arms", arms, 2, MAX_ARMS), best_arm is None
+        self.arms = whole("arms", arms, 2, MAX_ARMS)
+        self.draws_means = best_arm is None
         self._best = None if best_arm is None else whole("best_arm", best_arm, 0, self.arms - 1)
 
     def start(self, keys: Keys) -> State:
-        best: Any = self._best
-        if best is None:
+        if self._best is None:
             best = (instance_draws(keys, 1)[0] * self.arms).astype(np.int64)
+        else:
+            best = np.full(len(keys), self._best)
         gaps = np.full((self.arms, len(keys)), self.gap)
         gaps[best, np.arange(len(keys))] = 0
         return {"gaps": gaps}
@@ -54,8 +56,8 @@ class FairCoins(HiddenArm):
         return state | {"cutoffs": cutoffs(0.5 - self.gap + state["gaps"]), "low": 0, "high": 1}
 
 
-# Enough phases for the longest horizon, in whole numbers, which 1.6**j would round.
-_PHASE_ENDS = np.array([*itertools.accumulate(-(-(8**j) // 5**j) for j in range(52))])
+# Enough phases for the longest horizon. Fractions are exact, where 1.6**j would round.
+_PHASE_ENDS = np.cumsum([math.ceil(Fraction(8, 5) ** j) for j in range(52)])
 
 
 @kernel
@@ -96,13 +98,14 @@ def fill_switching(
     for run in range(runs):
         draw[run] = uniform(keys[run], counter) * (horizon - t)
         due += draw[run] < left[run]
-    for run in range(runs if due else 0):
-        if draw[run] < left[run] and since[run] < t:
-            for i in range(arms):
-                earlier[i, run] += means[i, run] * (t - since[run])
-                means[i, run] = uniform(keys[run], counter - i - 1)
-            since[run] = t
-            left[run] -= 1
+    if due:
+        for run in range(runs):
+            if draw[run] < left[run] and since[run] < t:
+                for i in range(arms):
+                    earlier[i, run] += means[i, run] * (t - since[run])
+                    means[i, run] = uniform(keys[run], counter - i - 1)
+                since[run] = t
+                left[run] -= 1
     rounds[0] = t + 1
     bernoulli(means, keys, t, 0.0, 1.0, losses)
 
@@ -110,7 +113,8 @@ def fill_switching(
 class Switching(LossSequence):
     """Uniform means, drawn again at ``switches`` different rounds, which are uniform too."""
 
-    fill_kernel, mean_kernel = fill_switching, copy_means
+    fill_kernel = fill_switching
+    mean_kernel = copy_means
     draws_means = True
 
     def __init__(self, arms: int, horizon: int, switches: int | None) -> None:
@@ -136,3 +140,55 @@ class Switching(LossSequence):
 
     def gaps(self, state: State) -> Matrix | None:
         return None if self.switches else state["means"] - state["means"].min(axis=0)
+
+
+# A sum of normal draws goes this far less than once in 10^15.
+_UNREACHED_DEVIATIONS = 8
+
+
+@inline
+def _level(step: int) -> int:
+    """The row that keeps W at this step: its lowest set bit, from 1. Row 0 keeps W_0 = 0."""
+    level = 0
+    while step & ((1 << level) - 1) == 0 and step > 0:
+        level += 1
+    return level
+
+
+@kernel
+def fill_walk(
+    sigma: float, gap: float, gaps: Matrix, levels: Matrix, keys: Keys, t: int, losses: Matrix
+) -> None:
+    arms, runs = losses.shape
+    step = t + 1
+    # No step since the parent's has had the parent's level, so its row is as it was.
+    walk = levels[_level(step)]
+    parent = levels[_level(step & t)]
+    for run in range(runs):
+        walk[run] = parent[run] + sigma * normal_pair(keys[run], t)[0]
+    for i in range(arms):
+        for run in range(runs):
+            losses[i, run] = min(max(0.5 + walk[run] + (gaps[i, run] - gap), 0.0), 1.0)
+
+
+class RandomWalk(HiddenArm):
+    """``1/2 + W_t``, less ``gap`` on the hidden arm, where ``W_t = W_(t & (t - 1)) + noise``."""
+
+    fill_kernel = fill_walk
+
+    def __init__(self, arms: int, horizon: int, gap: float | None, best_arm: int | None) -> None:
+        super().__init__(arms, best_arm)
+        horizon = whole("horizon", horizon, 1, MAX_HORIZON)
+        self._levels = horizon.bit_length()
+        self.sigma = 1 / (9 * math.log2(max(horizon, 2)))
+        hardest = min(self.sigma * math.cbrt(self.arms / horizon), 0.5)
+        self.gap = hardest if gap is None else positive("gap", gap, 0.5)
+
+    def start(self, keys: Keys) -> State:
+        levels = aligned(1 + self._levels, len(keys))
+        return super().start(keys) | {"sigma": self.sigma, "gap": self.gap, "levels": levels}
+
+    def gaps(self, state: State) -> Matrix | None:
+        """``None`` where clipping to [0, 1] would narrow the gap."""
+        reach = _UNREACHED_DEVIATIONS * self.sigma * math.sqrt(self._levels)
+        return super().gaps(state) if self.gap + reach <= 0.5 else None

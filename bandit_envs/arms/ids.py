@@ -1,26 +1,27 @@
-"""The K-armed ids with adaptive adversaries, users' own losses and iid losses."""
+"""The K-armed ids."""
 
 import os
 from collections.abc import Mapping
-from typing import Any
 
-import gymnasium as gym
+from numpy.typing import ArrayLike
 
 from bandit_envs.arms.adversaries import FrequencyAdversary, GreedyAdversary, ThresholdAdversary
-from bandit_envs.arms.delays import Delays
 from bandit_envs.arms.game import ArmsGame
-from bandit_envs.arms.recorded import Blank, FromFunction, FromTable
+from bandit_envs.arms.hard import Constrained, FairCoins, RandomWalk, Switching
+from bandit_envs.arms.recorded import Blank, FromTable
 from bandit_envs.arms.sequences import LossSequence
-from bandit_envs.arms.stochastic import BaitAndSwitch, Moving, Stochastic
+from bandit_envs.arms.stochastic import BaitAndSwitch, Moving, RowsLike, Stochastic, recorded
 from bandit_envs.arms.wrappers import DelayedFeedback
-from bandit_envs.checks import MAX_HORIZON, interval, numeric, whole
+from bandit_envs.checks import MAX_HORIZON, MAX_LOSS, interval, numeric, real, whole
+from bandit_envs.core.delays import Delays
 from bandit_envs.envs.factory import Factory
-from bandit_envs.envs.interface import describe
+from bandit_envs.envs.interface import Env, describe
 from bandit_envs.envs.single import BanditEnv
-from bandit_envs.tables.loading import Table
+from bandit_envs.envs.specs import Frame
+from bandit_envs.tables.table import Table
 
-Env = gym.Env[Any, Any]
-HORIZON, ARMS = 1000, 10
+HORIZON = 1000
+ARMS = 10
 SWINGING_ARMS = 5
 
 
@@ -52,11 +53,11 @@ def frequency_adversary(
 def stochastic_bandit(
     *,
     horizon: int | None = None,
-    means: Any = None,
+    means: RowsLike | None = None,
     arms: int | None = None,
     noise: str = "bernoulli",
     sigma: float | None = None,
-    loss_range: Any = None,
+    loss_range: tuple[float, float] | None = None,
     actions: str = "arm",
 ) -> Env:
     """Independent noise round mean losses that are given, moving, or drawn each episode.
@@ -70,19 +71,20 @@ def stochastic_bandit(
         loss_range: Holds the means; by default [0, 1]. Gaussian noise widens it by 6.77 sigma.
     """
     bounds = None if loss_range is None else interval("loss_range", loss_range)
-    if _moves(means):
+    if means is not None and _moves(means):
         moving = Moving(means, noise, bounds, sigma)
         return BanditEnv(ArmsGame(moving, _rounds(moving.source, "means", horizon, arms), actions))
+    fixed = None if means is None else numeric("means", means)
     if arms is None:
-        arms = ARMS if means is None else numeric("means", means).size
-    sequence = Stochastic(arms, means, noise, bounds, sigma)
+        arms = ARMS if fixed is None else fixed.size
+    sequence = Stochastic(arms, fixed, noise, bounds, sigma)
     return BanditEnv(ArmsGame(sequence, HORIZON if horizon is None else horizon, actions))
 
 
-def _moves(means: Any) -> bool:
+def _moves(means: object) -> bool:
     if callable(means) or isinstance(means, str | os.PathLike | Mapping | Table):
         return True
-    return hasattr(means, "columns") or numeric("means", means).ndim > 1
+    return isinstance(means, Frame) or numeric("means", means).ndim > 1
 
 
 def _rounds(source: LossSequence, what: str, horizon: int | None, arms: int | None) -> int:
@@ -100,13 +102,13 @@ def _rounds(source: LossSequence, what: str, horizon: int | None, arms: int | No
 def delayed_bandit(
     *,
     horizon: int | None = None,
-    delay: Any = None,
-    means: Any = None,
+    delay: ArrayLike | None = None,
+    means: RowsLike | None = None,
     arms: int | None = None,
     swing: int | None = None,
     noise: str = "bernoulli",
     sigma: float | None = None,
-    loss_range: Any = None,
+    loss_range: tuple[float, float] | None = None,
     actions: str = "arm",
 ) -> Env:
     """Losses that arrive late: round the means given or, by default, round means that swing.
@@ -137,7 +139,7 @@ def delayed_bandit(
         sequence = BaitAndSwitch(SWINGING_ARMS if arms is None else arms, swing, 2 * swing)
         env = BanditEnv(ArmsGame(sequence, rounds, actions))
     usual = _twentieth(describe(env).horizon)
-    return BanditEnv(DelayedFeedback(env, usual if delay is None else delay).game)  # type: ignore[arg-type]
+    return BanditEnv(DelayedFeedback(env, usual if delay is None else delay).game)
 
 
 def _twentieth(horizon: int) -> int:
@@ -148,9 +150,9 @@ def _twentieth(horizon: int) -> int:
 def adversarial_bandit(
     *,
     horizon: int | None = None,
-    losses: Any = None,
-    gains: Any = None,
-    loss_range: Any = None,
+    losses: RowsLike | None = None,
+    gains: RowsLike | None = None,
+    loss_range: tuple[float, float] | None = None,
     arms: int | None = None,
     actions: str = "arm",
 ) -> Env:
@@ -164,7 +166,7 @@ def adversarial_bandit(
         rounds = HORIZON if horizon is None else whole("horizon", horizon, 1, MAX_HORIZON)
         baited = BaitAndSwitch(ARMS if arms is None else arms, rounds // 3)
         return BanditEnv(ArmsGame(baited, rounds, actions))
-    sequence = (FromFunction if callable(source) else FromTable)(source, what, loss_range)
+    sequence = recorded(source, what, loss_range)
     return BanditEnv(ArmsGame(sequence, _rounds(sequence, what, horizon, arms), actions))
 
 
@@ -174,3 +176,94 @@ frequency_adversary_vector = frequency_adversary.vector
 stochastic_bandit_vector = stochastic_bandit.vector
 delayed_bandit_vector = delayed_bandit.vector
 adversarial_bandit_vector = adversarial_bandit.vector
+
+
+@Factory
+def lower_bound_bandit(
+    *,
+    horizon: int = HORIZON,
+    arms: int = ARMS,
+    gap: float | None = None,
+    best_arm: int | None = None,
+    actions: str = "arm",
+) -> Env:
+    """Fair coins, and one hidden arm that is too slightly better to find.
+
+    Losses are Bernoulli with mean 1/2, but 1/2 - gap on the hidden arm. With the defaults and
+    T >= K / 5, every agent's pseudo-regret is at least sqrt(K T) / 20. Auer, Cesa-Bianchi, Freund
+    and Schapire (2002), "The Nonstochastic Multiarmed Bandit Problem", Section 5.
+
+    Args:
+        gap: By default min(1, sqrt(K / T)) / 4.
+        best_arm: By default drawn uniformly each episode.
+    """
+    return BanditEnv(ArmsGame(FairCoins(arms, horizon, gap, best_arm), horizon, actions))
+
+
+@Factory
+def constrained_bandit(
+    *,
+    horizon: int = HORIZON,
+    arms: int = ARMS,
+    gap: float = 0.1,
+    best_arm: int | None = None,
+    actions: str = "arm",
+) -> Env:
+    """The gap is constant while all the means swing, which misleads agents for iid losses.
+
+    Losses are Bernoulli. Phase j = 0, 1, ... lasts ceil(1.6^j) rounds. The best arm and the others
+    have the means (0, gap) in even phases, and (1 - gap, 1) in odd ones. After the stochastically
+    constrained adversary of Zimmert and Seldin (2021), "Tsallis-INF: An Optimal Algorithm for
+    Stochastic and Adversarial Bandits".
+
+    Args:
+        best_arm: By default drawn uniformly each episode.
+    """
+    return BanditEnv(ArmsGame(Constrained(arms, gap, best_arm), horizon, actions))
+
+
+@Factory
+def switching_bandit(
+    *, horizon: int = HORIZON, arms: int = ARMS, switches: int | None = None, actions: str = "arm"
+) -> Env:
+    """Bernoulli losses whose means are drawn again, uniformly, at a few random rounds.
+
+    Score it with the regret ``switching:S``: against one fixed arm, regret can be negative.
+
+    Args:
+        switches: At how many different rounds; by default 3, and always below the horizon.
+    """
+    return BanditEnv(ArmsGame(Switching(arms, horizon, switches), horizon, actions))
+
+
+@Factory
+def random_walk_bandit(
+    *,
+    horizon: int = HORIZON,
+    arms: int = ARMS,
+    gap: float | None = None,
+    switching_cost: float = 1.0,
+    best_arm: int | None = None,
+    actions: str = "arm",
+) -> Env:
+    """A multi-scale random walk with a switching cost, which forces regret T^(2/3) / ln T.
+
+    Every arm's loss is ``1/2 + W_t``, less the gap on a hidden arm, clipped to [0, 1]. Here
+    ``W_t = W_(t & (t - 1)) + N(0, sigma^2)``, with ``sigma = 1 / (9 log2 T)``. Only a switch
+    shows the gap, and finding it costs more than it saves: an agent that never switches loses just
+    gap T. Dekel, Ding, Koren and Peres (2014), "Bandits with Switching Costs: T^(2/3) Regret".
+
+    Args:
+        gap: By default sigma (K / T)^(1/3).
+        switching_cost: Added to the agent's loss in each round in which it changes arm.
+        best_arm: By default drawn uniformly each episode.
+    """
+    fee = real("switching_cost", switching_cost, 0, MAX_LOSS)
+    sequence = RandomWalk(arms, horizon, gap, best_arm)
+    return BanditEnv(ArmsGame(sequence, horizon, actions, switching_cost=fee))
+
+
+lower_bound_bandit_vector = lower_bound_bandit.vector
+constrained_bandit_vector = constrained_bandit.vector
+switching_bandit_vector = switching_bandit.vector
+random_walk_bandit_vector = random_walk_bandit.vector

@@ -1,16 +1,16 @@
 """Draws a K-armed episode: p_t, each arm's losses, and the regret so far."""
 
-from typing import TYPE_CHECKING, Any
+from collections.abc import Sequence
+from typing import TYPE_CHECKING, Protocol
 
 import numpy as np
 
+from bandit_envs.arms.feedback import PlayedRound
 from bandit_envs.arrays import Matrix, Vector
-from bandit_envs.core.rendering import Painter
+from bandit_envs.core.rendering import Painter, Runs
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
-
-    from bandit_envs.arms.game import ArmsGame
 
 _SHOWN_ARMS = 10
 _BAR = 20
@@ -22,19 +22,39 @@ def _shown(totals: Vector) -> np.ndarray:
     return np.sort(totals.argsort(kind="stable")[:_SHOWN_ARMS])
 
 
+class ArmsRuns(Runs, Protocol):
+    """What the painter reads of a K-armed batch."""
+
+    @property
+    def round(self) -> PlayedRound: ...
+
+    def arm_totals(self) -> Matrix: ...
+
+
 class ArmsPainter(Painter):
-    def __init__(self, game: "ArmsGame") -> None:
-        super().__init__()
-        self._horizon = game.horizon
-        self._names = game.sequence.names
-        self._thresholds = [x.threshold for x in game.layers if x.threshold is not None]
+    batch: ArmsRuns
 
-    def snapshot(self, batch: Any, run: int) -> Vector:
-        totals = np.append(batch.ledger["paid"][run], batch.ledger["totals"][:, run])
-        return np.append(totals + batch.t * batch.game.offset, batch.round.policy[:, run])
+    def __init__(
+        self,
+        batch: ArmsRuns,
+        run: int,
+        horizon: int,
+        names: Sequence[str] | None,
+        thresholds: list[float],
+    ) -> None:
+        super().__init__(batch, run, horizon)
+        self._names = names
+        self._thresholds = thresholds
 
-    def text(self, batch: Any, run: int) -> str:
-        totals = batch.ledger["totals"][:, run] + batch.t * batch.game.offset
+    def snapshot(self) -> Vector:
+        """The agent's total, then each arm's, and then p_t."""
+        paid = self.batch.scores()["loss"][self.run]
+        totals = self.batch.arm_totals()[:, self.run]
+        return np.concatenate([[paid], totals, self.batch.round.policy[:, self.run]])
+
+    def text(self) -> str:
+        batch, run = self.batch, self.run
+        totals = batch.arm_totals()[:, run]
         lines = [f"{'arm':>5}  {'p_t':<{_BAR + 6}}  {'last loss':>10}  {'total':>10}"]
         for arm in _shown(totals):
             p = batch.round.policy[arm, run]
@@ -46,7 +66,8 @@ class ArmsPainter(Painter):
         return "\n".join(lines)
 
     def draw(self, figure: "Figure", rounds: Vector, history: Matrix) -> None:
-        paid, (totals, p) = history[:, 0], np.split(history[:, 1:], 2, axis=1)
+        paid = history[:, 0]
+        totals, p = np.split(history[:, 1:], 2, axis=1)
         top, middle, bottom = figure.subplots(3, sharex=True)
         figure.subplots_adjust(left=0.11, right=0.83, top=0.92, bottom=0.08, hspace=0.12)
         for arm in _shown(totals[-1]):
@@ -59,7 +80,7 @@ class ArmsPainter(Painter):
             top.text(0.5, 0.5, "p_t was not declared", ha="center", transform=top.transAxes)
         (agent,) = middle.plot(rounds, paid, color="black", label="agent")
         bottom.plot(rounds, paid - totals.min(axis=1), color="black")
-        top.set(ylabel="$p_t$", ylim=(-0.03, 1.03), xlim=(0, self._horizon))
+        top.set(ylabel="$p_t$", ylim=(-0.03, 1.03), xlim=(0, self.horizon))
         if self._thresholds and min(self._thresholds) > 0:
             # What happens at a threshold near 0 is too small to see on a linear scale.
             top.set(ylim=(min(self._thresholds) / 4, 1.2), yscale="log")

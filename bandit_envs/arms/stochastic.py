@@ -1,8 +1,9 @@
 """Sequences that draw losses around each arm's mean."""
 
-from typing import Any
+from collections.abc import Callable
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from bandit_envs.arms.recorded import FromFunction, FromTable
 from bandit_envs.arms.sequences import LossSequence
@@ -12,6 +13,7 @@ from bandit_envs.core.layers import State
 from bandit_envs.draws import NORMAL_LIMIT, BatchGenerator, normals
 from bandit_envs.kernels import Steps, bind, inline, kernel
 from bandit_envs.streams import begin_draws, cutoffs, finish_draw, stream_keys, uniform, uniforms
+from bandit_envs.tables.loading import TableLike
 
 
 @inline
@@ -84,6 +86,17 @@ def instance_draws(keys: Keys, count: int) -> Matrix:
     return uniforms(stream_keys(keys, "instance"), count)
 
 
+RowsLike = TableLike | Callable[[int], ArrayLike]
+"""A number for each round and arm: a table, or a function of the round."""
+
+
+def recorded(
+    rows: RowsLike, what: str, bounds: tuple[float, float] | None
+) -> FromFunction | FromTable:
+    """Return the sequence of a user's "losses", "gains" or "means"."""
+    return FromFunction(rows, what, bounds) if callable(rows) else FromTable(rows, what, bounds)
+
+
 class Noisy(LossSequence):
     """Independent noise round means that lie within ``bounds``.
 
@@ -98,12 +111,15 @@ class Noisy(LossSequence):
         if noise == "gaussian":
             self.gaussian_sigma = 1.0 if sigma is None else positive("sigma", sigma, MAX_LOSS)
             margin = NORMAL_LIMIT * self.gaussian_sigma
-            self.loss_range, self._ends = (bounds[0] - margin, bounds[1] + margin), (0.0, 1.0)
+            self.loss_range = (bounds[0] - margin, bounds[1] + margin)
+            self._ends = (0.0, 1.0)
         elif sigma is not None:
             raise ValueError(f'sigma is for noise="gaussian", and the noise is {noise!r}')
 
     def _state(self, means: Matrix) -> State:
-        (low, high), sigma, spare = self._ends, self.gaussian_sigma, aligned(means.shape[1])
+        low, high = self._ends
+        sigma = self.gaussian_sigma
+        spare = aligned(means.shape[1])
         return {
             "means": means,
             "low": low,
@@ -119,12 +135,13 @@ class Stochastic(Noisy):
     def __init__(
         self,
         arms: int,
-        means: Any = None,
+        means: ArrayLike | None = None,
         noise: str = "bernoulli",
         bounds: tuple[float, float] | None = None,
         sigma: float | None = None,
     ) -> None:
-        self.arms, self.draws_means = whole("arms", arms, 2, MAX_ARMS), means is None
+        self.arms = whole("arms", arms, 2, MAX_ARMS)
+        self.draws_means = means is None
         self._means = None if means is None else numeric("means", means).copy()
         if self._means is not None:
             bounds = self._bounds_of(self._means, bounds, noise)
@@ -136,7 +153,9 @@ class Stochastic(Noisy):
         if noise == "bernoulli":
             self.fill_kernel = fill_fixed_bernoulli
 
-    def _bounds_of(self, means: Vector, given: Any, noise: str) -> tuple[float, float]:
+    def _bounds_of(
+        self, means: Vector, given: tuple[float, float] | None, noise: str
+    ) -> tuple[float, float]:
         if means.shape != (self.arms,):
             raise ValueError(f"means must be {self.arms} numbers, got shape {means.shape}")
         if noise == "gaussian":
@@ -154,7 +173,10 @@ class Stochastic(Noisy):
             means = BatchGenerator(stream_keys(keys, "instance")).normal(self.arms).T
         else:
             means = instance_draws(keys, self.arms)
-        return self._state(means) | ({} if self.gaussian_sigma else {"cutoffs": cutoffs(means)})
+        state = self._state(means)
+        if not self.gaussian_sigma:
+            state["cutoffs"] = cutoffs(means)
+        return state
 
     def mean_losses(self, state: State) -> Matrix:
         return state["means"]
@@ -171,7 +193,8 @@ def spread_means(
     arms, runs = means.shape
     for i in range(arms):
         share = (row[i, 0] - low) / (high - low)
-        totals[i] += share * (t == rounds[0])  # A refused round comes again.
+        if t == rounds[0]:  # A refused round comes again, and is added once.
+            totals[i] += share
         for run in range(runs):
             means[i, run] = share
     rounds[0] = t + 1
@@ -181,11 +204,12 @@ class Moving(Noisy):
     """Means from a table, a row a round, or from a function of the round."""
 
     def __init__(
-        self, means: Any, noise: str, bounds: tuple[float, float] | None, sigma: float | None
+        self, means: RowsLike, noise: str, bounds: tuple[float, float] | None, sigma: float | None
     ) -> None:
-        kind = FromFunction if callable(means) else FromTable
-        source = kind(means, "means", bounds if bounds or noise == "gaussian" else (0, 1))
-        self.source, self.arms, self.names = source, source.arms, source.names
+        source = recorded(means, "means", bounds if bounds or noise == "gaussian" else (0, 1))
+        self.source = source
+        self.arms = source.arms
+        self.names = source.names
         self.compiled = source.compiled
         super().__init__(noise, sigma, source.loss_range)
 
@@ -230,7 +254,8 @@ class BaitAndSwitch(LossSequence):
     every ``period``, which is the longer. Both are drawn each episode. The rest have mean 0.5.
     """
 
-    fill_kernel, mean_kernel = fill_bait_and_switch, bait_and_switch_means
+    fill_kernel = fill_bait_and_switch
+    mean_kernel = bait_and_switch_means
     draws_means = True
 
     def __init__(self, arms: int, switch: int, period: int = MAX_HORIZON) -> None:
@@ -239,7 +264,8 @@ class BaitAndSwitch(LossSequence):
 
     def start(self, keys: Keys) -> State:
         bait, sleeper = np.argpartition(instance_draws(keys, self.arms), 1, axis=0)[:2]
-        early, runs = np.full((self.arms, len(keys)), 0.5), np.arange(len(keys))
+        early = np.full((self.arms, len(keys)), 0.5)
+        runs = np.arange(len(keys))
         early[bait, runs], early[sleeper, runs] = 0.1, 0.9
         times = {"switch": self._switch, "period": self._period, "rounds": np.zeros(1, np.int64)}
         return times | {"early": early, "late": 1 - early}

@@ -52,21 +52,24 @@ def add_gap(total: Vector, means: Matrix, arm: Indices, spare: Vector) -> None:
 class SumsGaps(Layer):
     """Sums how far the mean of the arm played is from the least mean of its round."""
 
-    observe_kernel, reads_means = add_gap, True
+    observe_kernel = add_gap
+    reads_means = True
 
 
 @kernel
 def extend_paths(offset: float, paths: Stack, losses: Matrix, spare: Vector) -> None:
     """``paths[s, i] = loss(i) + min(paths[s, i], min_j paths[s - 1, j])``, for s switches."""
-    (arms, runs), switched = losses.shape, spare
+    arms, runs = losses.shape
+    switched = spare
     # Downwards, so that level s - 1 still holds the last round's totals.
     for s in range(len(paths) - 1, -1, -1):
         for run in range(runs):
             switched[run] = np.inf
-        for j in range(arms if s > 0 else 0):
-            fewer = paths[s - 1, j]
-            for run in range(runs):
-                switched[run] = min(switched[run], fewer[run])
+        if s > 0:
+            for j in range(arms):
+                fewer = paths[s - 1, j]
+                for run in range(runs):
+                    switched[run] = min(switched[run], fewer[run])
         for i in range(arms):
             path = paths[s, i]
             for run in range(runs):

@@ -3,13 +3,14 @@
 import dataclasses
 from typing import Any
 
-import gymnasium as gym
+from numpy.typing import ArrayLike
 
 from bandit_envs.arms.adaptive import ArmsWrapper
-from bandit_envs.arms.delays import Delays
 from bandit_envs.arms.game import ArmsGame
 from bandit_envs.checks import MAX_LOSS, real
-from bandit_envs.envs.interface import chain
+from bandit_envs.core.delays import Delays
+from bandit_envs.core.spaces import features_of
+from bandit_envs.envs.interface import Env, chain, single_observation_space
 
 
 class SwitchingCost(ArmsWrapper):
@@ -25,7 +26,7 @@ class SwitchingCost(ArmsWrapper):
         (array([0.]), array([0.5]))
     """
 
-    def __init__(self, env: gym.Env[Any, Any], cost: float = 1.0) -> None:
+    def __init__(self, env: Env, cost: float = 1.0) -> None:
         super().__init__(env)
         self._cost = real("cost", cost, 0, MAX_LOSS)
 
@@ -74,15 +75,14 @@ class DelayedFeedback(ArmsWrapper):
 
     def __new__(cls, *args: Any, **kwargs: Any) -> Any:
         for member in chain(args[0] if args else kwargs.get("env")):
-            space = getattr(member, "single_observation_space", None)
-            if hasattr(space or getattr(member, "observation_space", None), "bandit_features"):
+            if features_of(single_observation_space(member)):
                 raise ValueError(
                     "HistoryFeatures would credit late losses to the wrong arms: "
                     "put DelayedFeedback beneath it"
                 )
         return super().__new__(cls, *args, **kwargs)
 
-    def __init__(self, env: gym.Env[Any, Any], delay: Any) -> None:
+    def __init__(self, env: Env, delay: ArrayLike) -> None:
         super().__init__(env)
         self._delays = Delays.read(delay).within(self._beneath.horizon)
         self.game.description  # noqa: B018  Whatever is refused is refused now.

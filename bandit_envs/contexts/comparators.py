@@ -9,7 +9,9 @@ import numpy as np
 from bandit_envs.arrays import Indices, Matrix, Stack, Vector
 from bandit_envs.kernels import kernel
 
-BEST_EXPERT, BEST_MAP, LABEL = "best expert", "best arm per context", "label"
+BEST_EXPERT = "best expert"
+BEST_MAP = "best arm per context"
+LABEL = "label"
 BEST_OF_ROW = "best arm per row"
 
 

@@ -3,9 +3,7 @@
 import dataclasses
 import functools
 from collections.abc import Callable
-from typing import Any
 
-import gymnasium as gym
 import numpy as np
 from numpy.typing import ArrayLike
 
@@ -17,11 +15,12 @@ from bandit_envs.convex.layers import ConvexLayer, Fleeing
 from bandit_envs.core.layers import Hooks, SingleRunLayer, State
 from bandit_envs.core.simplex import ROUNDING
 from bandit_envs.envs.game_wrapper import GameWrapper
+from bandit_envs.envs.interface import Env
 from bandit_envs.kernels import Steps
 from bandit_envs.kernels.steps import Values
 
 
-class AdaptiveConvexAdversary(GameWrapper):
+class AdaptiveConvexAdversary(GameWrapper[ConvexGame]):
     """Sets each round's cost from the past or from y_t, never from this round's point.
 
     As it is, it puts the low costs across the centre from the agent. To write your own, fill in
@@ -38,10 +37,11 @@ class AdaptiveConvexAdversary(GameWrapper):
         False
     """
 
-    def __init__(self, env: gym.Env[Any, Any], sees: str = "past") -> None:
+    def __init__(self, env: Env, sees: str = "past") -> None:
         super().__init__(env)
         game = self.game_beneath(ConvexGame, "convex")
-        self.sees, self.domain = one_of("sees", sees, ["past", "policy"]), game.domain
+        self.sees = one_of("sees", sees, ["past", "policy"])
+        self.domain = game.domain
         self._writes_costs = overrides(self, AdaptiveConvexAdversary, "choose_cost")
         if self._writes_costs and (game.steered or game.feedback == "gradient"):
             raise ValueError("choose_cost replaces the costs, so no adversary or gradient can stay")
@@ -87,14 +87,15 @@ class AdaptiveConvexAdversary(GameWrapper):
         hooks = "start", "choose_direction", "choose_cost", "observe"
         if not overrides(self, AdaptiveConvexAdversary, *hooks):
             return dataclasses.replace(game, layers=(*game.layers, self._layer))
-        layer, sequence = _ConvexHooks(self), game.sequence
+        layer = _ConvexHooks(self)
+        sequence = game.sequence
         if self._writes_costs:
             written = Function(layer.cost, self.bound, lipschitz=self.lipschitz)
             sequence = written.on(game.domain, game.horizon)
         return dataclasses.replace(game, sequence=sequence, layers=(*game.layers, layer))
 
 
-class _ConvexHooks(Hooks, ConvexLayer):
+class _ConvexHooks(Hooks[AdaptiveConvexAdversary], ConvexLayer):
     """An adversary's methods get copies, to keep or edit."""
 
     def __init__(self, adversary: AdaptiveConvexAdversary) -> None:
@@ -118,7 +119,8 @@ class _ConvexHooks(Hooks, ConvexLayer):
         return [functools.partial(self._observe, shown["x"], shown["direction"])]
 
     def _choose(self, y: Vector, direction: Vector, t: int) -> None:
-        adversary, name = self.adversary, type(self.adversary).__name__
+        adversary = self.adversary
+        name = type(self.adversary).__name__
         centre = y.copy() if self.reads_policy else np.full(len(y), np.nan)
         if adversary._writes_costs:
             cost = adversary.choose_cost(centre)

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from bandit_envs.arrays import Matrix, Stack, Vector
-from bandit_envs.core.features import HEADER, TINY, History, clipped, decayed, show_header
+from bandit_envs.core.features import HEADER, TINY, History, Scales, clipped, decayed, show_header
 from bandit_envs.kernels import kernel, zeros
 
 # After the header come the recent and the least loss.
@@ -27,7 +27,8 @@ def _record(
         least[run] = scaled if is_best else least[run]
         rounds[run] += 1
         weight[run] = discount * weight[run] + 1
-        share, surprise = 1 / weight[run], scaled - mean[run]
+        share = 1 / weight[run]
+        surprise = scaled - mean[run]
         mean[run] += share * surprise
         variance[run] = decayed(variance[run] + share * surprise**2, 1 - share)
         for i in range(len(coordinates)):
@@ -50,7 +51,8 @@ def _show(
         shown[run, RECENT_LOSS] = clipped(mean[run], 0.0)
         shown[run, LEAST_LOSS] = clipped(least[run], 0.0)
         for i in range(len(coordinates)):
-            kept, own = coordinates[i, :, run], shown[run, POINTS_HEADER + i * PER_COORDINATE :]
+            kept = coordinates[i, :, run]
+            own = shown[run, POINTS_HEADER + i * PER_COORDINATE :]
             for feature in range(PER_COORDINATE):
                 own[feature] = clipped(kept[feature], -1.0)
             own[SPREAD] = np.sqrt(own[SPREAD])
@@ -58,15 +60,20 @@ def _show(
 
 
 class ConvexHistory(History):
-    record_kernel, show_kernel = _record, _show
+    record_kernel = _record
+    show_kernel = _show
 
-    def __init__(self, game: Any, runs: int, discount: float) -> None:
+    def __init__(
+        self, scales: Scales, bounds: tuple[Vector, Vector], runs: int, discount: float
+    ) -> None:
+        """``bounds`` are each coordinate's least and greatest value."""
         state = dict.fromkeys(["weight", "mean", "variance"], zeros())
-        floor = np.repeat([0.0, -1.0], [POINTS_HEADER, PER_COORDINATE * game.dim])
-        state |= {"least": zeros(), "coordinates": zeros(game.dim, PER_COORDINATE)}
-        super().__init__(game, runs, discount, floor, **state)
-        low, high = game.domain.bounds
-        self._middle, self._half = (low + high) / 2, (high - low) / 2
+        floor = np.repeat([0.0, -1.0], [POINTS_HEADER, PER_COORDINATE * scales.width])
+        state |= {"least": zeros(), "coordinates": zeros(scales.width, PER_COORDINATE)}
+        super().__init__(scales, runs, discount, floor, **state)
+        low, high = bounds
+        self._middle = (low + high) / 2
+        self._half = (high - low) / 2
 
     def played(self, info: Mapping[str, Any]) -> Matrix:
         # A two-point round shows the mean of its losses, and counts as its midpoint.

@@ -1,23 +1,28 @@
 """The convex ids."""
 
-from typing import Any
-
-import gymnasium as gym
-
 from bandit_envs.checks import MAX_HORIZON, whole
 from bandit_envs.convex.adaptive import AdaptiveConvexAdversary
 from bandit_envs.convex.costs.ridge import LogWealth
 from bandit_envs.convex.game import ConvexGame
 from bandit_envs.convex.markets import checked_relatives, relatives_of_prices, simulated_market
-from bandit_envs.convex.names import make_cost, make_domain
+from bandit_envs.convex.names import CostLike, DomainLike, make_cost, make_domain
 from bandit_envs.envs.factory import Factory
+from bandit_envs.envs.interface import Env
 from bandit_envs.envs.single import BanditEnv
+from bandit_envs.tables.loading import TableLike
 
-Env = gym.Env[Any, Any]
-HORIZON, DIM = 1000, 2
+HORIZON = 1000
+DIM = 2
 
 
-def _env(horizon: Any, dim: Any, domain: Any, cost: Any, noise: Any, **options: Any) -> BanditEnv:
+def _env(
+    horizon: int | None,
+    dim: int | None,
+    domain: DomainLike,
+    cost: CostLike,
+    noise: float | None,
+    **options: object,
+) -> BanditEnv:
     cost = make_cost(cost, **options)
     columns, rows = cost.size()
     rounds = whole("horizon", (rows or HORIZON) if horizon is None else horizon, 1, MAX_HORIZON)
@@ -30,14 +35,14 @@ def bandit_convex(
     *,
     horizon: int | None = None,
     dim: int | None = None,
-    domain: Any = "ball",
-    cost: Any = "quadratic",
+    domain: DomainLike = "ball",
+    cost: CostLike = "quadratic",
     schedule: str | None = None,
     switches: int | None = None,
     turns: float | None = None,
     noise: float | None = None,
-    data: Any = None,
-    bound: Any = None,
+    data: TableLike | None = None,
+    bound: float | tuple[float, float] | None = None,
     lipschitz: float | None = None,
 ) -> Env:
     """Convex costs fixed in advance; by default, a quadratic on the unit ball."""
@@ -52,8 +57,8 @@ def convex_adversary(
     *,
     horizon: int = HORIZON,
     dim: int | None = None,
-    domain: Any = "ball",
-    cost: Any = "quadratic",
+    domain: DomainLike = "ball",
+    cost: CostLike = "quadratic",
     sees: str = "past",
     noise: float = 0.0,
 ) -> Env:
@@ -65,8 +70,8 @@ def convex_adversary(
 def portfolio(
     *,
     horizon: int | None = None,
-    relatives: Any = None,
-    prices: Any = None,
+    relatives: TableLike | None = None,
+    prices: TableLike | None = None,
     dim: int | None = None,
     noise: float = 0.0,
 ) -> Env:

@@ -45,9 +45,10 @@ def shorten(direction: Matrix, spare: Vector) -> int:
     faults = 0
     for run in range(len(spare)):
         faults += not spare[run] < math.inf
-    for run in range(len(spare) if faults else 0):
-        if not spare[run] < math.inf:
-            return run
+    if faults:
+        for run in range(len(spare)):
+            if not spare[run] < math.inf:
+                return run
     for run in range(len(spare)):
         spare[run] = 1 / math.sqrt(spare[run]) if spare[run] > 1 else 1.0
     for i in range(len(direction)):

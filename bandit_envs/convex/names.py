@@ -16,6 +16,11 @@ from bandit_envs.convex.domains.ellipsoid import Ellipsoid
 from bandit_envs.convex.domains.polytope import MAX_POLYTOPE_DIM, Polytope
 from bandit_envs.convex.domains.simple import Ball, Box, Simplex
 
+DomainLike = str | Mapping[str, Any] | Domain
+"""A domain, its name, or ``{"name": ..., "argument": ...}``."""
+CostLike = str | Mapping[str, Any] | Cost | Callable[[int, np.ndarray], Any]
+"""The same for a cost, or your own ``cost(t, x)``."""
+
 DOMAINS: dict[str, Callable[..., Domain]] = {
     "ball": Ball,
     "box": Box,
@@ -37,13 +42,13 @@ COSTS: dict[str, Callable[..., Cost]] = {
 _DATA = {"quadratic": "target", "norm": "target", "linear": "slope", "log-wealth": "relatives"}
 
 
-def _named(kind: str, given: Any, valid: Mapping[str, Any]) -> tuple[str, dict[str, Any]]:
+def _named(kind: str, given: object, valid: Mapping[str, Any]) -> tuple[str, dict[str, Any]]:
     """Read ``"name"``, or ``{"name": ..., "argument": ...}``."""
     arguments = dict(given) if isinstance(given, Mapping) else {"name": given}
     return one_of(kind, arguments.pop("name", None), valid), arguments
 
 
-def make_domain(domain: Any, dim: int | None = None, default_dim: int = 2) -> Domain:
+def make_domain(domain: DomainLike, dim: int | None = None, default_dim: int = 2) -> Domain:
     """Return the domain that a name, a dict or an object stands for."""
     if not isinstance(domain, Domain):
         name, arguments = _named("domain", domain, DOMAINS)
@@ -67,7 +72,7 @@ def _standard(name: str, dim: int, given: dict[str, Any]) -> dict[str, Any]:
     return {} if any(np.ndim(value) for value in given.values()) else {"dim": dim}
 
 
-def make_cost(cost: Any, **options: Any) -> Cost:
+def make_cost(cost: CostLike, **options: Any) -> Cost:
     """Return the cost that a name, a dict, a function or an object stands for."""
     options = {name: value for name, value in options.items() if value is not None}
     if isinstance(cost, Cost):
@@ -78,10 +83,12 @@ def make_cost(cost: Any, **options: Any) -> Cost:
         raise ValueError(f"cost is the class {cost.__name__}: give an object, {cost.__name__}(...)")
     maker: Callable[..., Cost] = Function
     if callable(cost):
-        name, options = "your own", options | {"cost": cost}
+        name = "your own"
+        options = options | {"cost": cost}
     else:
         name, arguments = _named("cost", cost, COSTS)
-        maker, options = COSTS[name], _with_data(name, options | arguments)
+        maker = COSTS[name]
+        options = _with_data(name, options | arguments)
     for option, schedule in ("switches", "switching"), ("turns", "drifting"):
         if option in options and options.setdefault("schedule", schedule) != schedule:
             raise ValueError(f'{option} is for schedule="{schedule}"')

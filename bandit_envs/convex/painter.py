@@ -1,22 +1,25 @@
 """Draws a convex episode: the path in the domain, the latest cost, and the regret so far."""
 
-from typing import TYPE_CHECKING, Any
+import math
+from typing import TYPE_CHECKING, Protocol
 
 import numpy as np
 
 from bandit_envs.arrays import Matrix, Vector
+from bandit_envs.convex.costs.base import CostSequence
 from bandit_envs.convex.domains.base import Domain
-from bandit_envs.core.rendering import Painter
+from bandit_envs.convex.feedback import PlayedPoints
+from bandit_envs.core.ledger import CURVE_POINTS
+from bandit_envs.core.rendering import Painter, Runs
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
     from matplotlib.figure import Figure
 
-    from bandit_envs.convex.game import ConvexGame
-
 _SHOWN_COORDINATES = 10
 _BAR = 21
-_SPOKES, _RINGS = 90, 14
+_SPOKES = 90
+_RINGS = 14
 
 
 class Plane:
@@ -59,35 +62,45 @@ class Plane:
             axes.set(xlabel="x[0]", ylabel="x[1]")
 
 
+class ConvexRuns(Runs, Protocol):
+    """What the painter reads of a convex batch."""
+
+    terms: Matrix
+
+    @property
+    def round(self) -> PlayedPoints: ...
+
+
 class ConvexPainter(Painter):
-    def __init__(self, game: "ConvexGame") -> None:
-        super().__init__()
-        self._game = game
+    batch: ConvexRuns
+
+    def __init__(
+        self, batch: ConvexRuns, run: int, horizon: int, sequence: CostSequence, curve_points: int
+    ) -> None:
+        super().__init__(batch, run, horizon)
+        self._sequence = sequence
+        self._domain = sequence.domain
         self._plane: Plane | None = None
-        self._latest: tuple[Any, int] | None = None
         # Where hindsight takes a solve, the curve has only its checkpoints and the frames.
-        self._every = 1 if game.curve_points >= 50 else -(-game.horizon // game.curve_points)
+        self._every = 1 if curve_points >= CURVE_POINTS else math.ceil(horizon / curve_points)
         self._regrets: dict[int, float] = {}
 
-    def snapshot(self, batch: Any, run: int) -> Vector:
-        regret = batch.regrets()[run] if self._every == 1 else np.nan
-        return np.append(regret, batch.round.points[:, :, run].mean(axis=0))
+    def snapshot(self) -> Vector:
+        regret = self.batch.regrets()[self.run] if self._every == 1 else np.nan
+        return np.append(regret, self.batch.round.points[:, :, self.run].mean(axis=0))
 
-    def record(self, batch: Any, run: int) -> None:
-        super().record(batch, run)
-        if self._every > 1 and batch.t % self._every == 0:
-            self._regrets[batch.t] = batch.regrets()[run]
+    def record(self) -> None:
+        super().record()
+        if self._every > 1 and self.batch.t % self._every == 0:
+            self._regrets[self.batch.t] = self.batch.regrets()[self.run]
 
-    def frame(self, batch: Any, run: int, mode: str | None) -> str | np.ndarray:
-        self._latest = batch, run
-        return super().frame(batch, run, mode)
-
-    def text(self, batch: Any, run: int) -> str:
-        point, best = batch.round.points[:, :, run].mean(axis=0), batch.scores()["best_action"][run]
+    def text(self) -> str:
+        batch, run = self.batch, self.run
+        point = batch.round.points[:, :, run].mean(axis=0)
+        best = batch.scores()["best_action"][run]
         lines = [f"{'i':>5}  {'played x':>10}  {'best *':>10}"]
-        for i, (low, high) in enumerate(
-            np.column_stack(self._game.domain.bounds)[:_SHOWN_COORDINATES]
-        ):
+        ranges = np.column_stack(self._domain.bounds)[:_SHOWN_COORDINATES]
+        for i, (low, high) in enumerate(ranges):
             bar = ["-"] * _BAR
             for mark, x in ("*", best[i]), ("x", point[i]):
                 if np.isfinite(x):
@@ -98,14 +111,16 @@ class ConvexPainter(Painter):
         return "\n".join(lines)
 
     def draw(self, figure: "Figure", rounds: Vector, history: Matrix) -> None:
-        assert self._latest
-        (batch, run), regret, path = self._latest, history[:, 0], history[:, 1:]
+        batch, run = self.batch, self.run
+        regret = history[:, 0]
+        path = history[:, 1:]
         scores = batch.scores()
-        best, horizon = scores["best_action"][run], self._game.horizon
+        best = scores["best_action"][run]
+        horizon = self.horizon
         top, bottom = figure.subplots(2, height_ratios=[3, 1])
         figure.subplots_adjust(left=0.11, right=0.82, top=0.92, bottom=0.08, hspace=0.27)
-        if self._game.domain.free_dim == 2:
-            self._draw_path(top, batch, run, path, best)
+        if self._domain.free_dim == 2:
+            self._draw_path(top, path, best)
         else:
             self._draw_coordinates(top, rounds, path, best)
         top.legend(loc="center left", bbox_to_anchor=(1, 0.5), frameon=False)
@@ -114,10 +129,11 @@ class ConvexPainter(Painter):
         bottom.plot(list(curve), list(curve.values()), color="black")
         bottom.set(ylabel="regret", xlabel="round", xlim=(0, horizon))
 
-    def _draw_path(self, axes: "Axes", batch: Any, run: int, path: Matrix, best: Vector) -> None:
-        plane = self._plane = self._plane or Plane(self._game.domain)
+    def _draw_path(self, axes: "Axes", path: Matrix, best: Vector) -> None:
+        batch, run = self.batch, self.run
+        plane = self._plane = self._plane or Plane(self._domain)
         mesh = plane.mesh()
-        plane.draw(axes, mesh, self._game.sequence.at(batch.t - 1, batch.terms[:, run], mesh))
+        plane.draw(axes, mesh, self._sequence.at(batch.t - 1, batch.terms[:, run], mesh))
         latest = batch.round.points[:, :, run] @ plane.axes
         axes.plot(*(path @ plane.axes).T, ".", color="darkorange", ms=3, alpha=0.5, label="played")
         axes.plot(*latest.T, "o", color="black", label="latest")
@@ -125,9 +141,9 @@ class ConvexPainter(Painter):
 
     def _draw_coordinates(self, axes: "Axes", rounds: Vector, path: Matrix, best: Vector) -> None:
         """Draw over time the coordinates in which the best point is farthest from the centre."""
-        apart = abs(best - self._game.domain.centre)
+        apart = abs(best - self._domain.centre)
         for i in np.sort(np.argsort(-apart, kind="stable")[: _SHOWN_COORDINATES // 2]):
             (dots,) = axes.plot(rounds, path[:, i], ".", ms=3, alpha=0.6, label=f"x[{i}]")
             axes.axhline(best[i], color=dots.get_color(), linestyle="--", linewidth=1.2)
         axes.plot([], [], "--", color="0.3", label="best so far")
-        axes.set(ylabel="coordinate played", xlim=(0, self._game.horizon))
+        axes.set(ylabel="coordinate played", xlim=(0, self.horizon))

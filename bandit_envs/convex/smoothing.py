@@ -1,17 +1,16 @@
 """The smoothed cost, and the estimate of its gradient from the cost at a single point."""
 
 from collections.abc import Callable
-from typing import Any
 
-import gymnasium as gym
 import numpy as np
 from numpy.typing import ArrayLike
 
 from bandit_envs.arrays import Keys, Matrix, Vector
 from bandit_envs.checks import numeric, positive, whole
-from bandit_envs.convex.batch import ConvexBatch
 from bandit_envs.convex.domains.base import Domain, coordinates
+from bandit_envs.convex.game import ConvexBatch
 from bandit_envs.draws import unit_vectors
+from bandit_envs.envs.interface import Env
 from bandit_envs.streams import as_seeds, stream_keys, uniforms
 
 MAX_SAMPLE_CELLS = 10**8
@@ -67,7 +66,7 @@ def smoothed_cost(
     return float((_at(cost, y + v) + _at(cost, y - v)).mean() / 2)
 
 
-def latest_cost(env: gym.Env[Any, Any]) -> Callable[[Any], Any]:
+def latest_cost(env: Env) -> Callable[[ArrayLike], np.ndarray]:
     """Return the noiseless cost of the round last played, as a function of a point or of rows.
 
     It is for plots and analysis: an agent that calls it is no longer playing a bandit game.
@@ -83,9 +82,11 @@ def latest_cost(env: gym.Env[Any, Any]) -> Callable[[Any], Any]:
         raise TypeError(f"expected a convex environment, got {env}")
     if batch.t == 0 and batch.game.varies:
         raise ValueError("no round has been played, and this game's cost changes with the round")
-    sequence, terms, t = batch.game.sequence, batch.terms.copy(), max(batch.t - 1, 0)
+    sequence = batch.game.sequence
+    terms = batch.terms.copy()
+    t = max(batch.t - 1, 0)
 
-    def cost(x: Any) -> Any:
+    def cost(x: ArrayLike) -> np.ndarray:
         points = numeric("x", x)
         if points.shape[-1:] != (sequence.domain.dim,):
             raise ValueError(f"a point has {sequence.domain.dim} coordinates, got {points.shape}")
@@ -96,7 +97,7 @@ def latest_cost(env: gym.Env[Any, Any]) -> Callable[[Any], Any]:
 
 
 def _draw(
-    y: Any, delta: float, samples: int, seed: int | None, domain: Domain | None
+    y: ArrayLike, delta: float, samples: int, seed: int | None, domain: Domain | None
 ) -> tuple[Vector, Matrix, int, Keys]:
     y = coordinates("y", y, domain.dim if domain else None)
     positive("delta", delta)
@@ -104,7 +105,7 @@ def _draw(
     first = stream_keys(as_seeds([seed]), "smoothing")
     keys = stream_keys(np.arange(count, dtype=np.uint64) + first[0], "sample")
     level = domain is not None and domain.level
-    return y, unit_vectors(keys, 0, len(y), level).T, len(y) - level, keys
+    return y, unit_vectors(keys, 0, len(y), level).T, len(y) - 1 if level else len(y), keys
 
 
 def _at(cost: Callable[[Vector], float], points: Matrix) -> Vector:

@@ -1,18 +1,16 @@
 """More than one number of feedback, for convex games."""
 
 import dataclasses
-from typing import Any
-
-import gymnasium as gym
 
 from bandit_envs.convex.game import ConvexGame
 from bandit_envs.envs.game_wrapper import GameWrapper
+from bandit_envs.envs.interface import Env
 
 
-class _Feedback(GameWrapper):
+class _Feedback(GameWrapper[ConvexGame]):
     feedback: str
 
-    def __init__(self, env: gym.Env[Any, Any]) -> None:
+    def __init__(self, env: Env) -> None:
         super().__init__(env)
         self._beneath = self.game_beneath(ConvexGame, "convex")
         beneath = self._beneath.feedback
@@ -39,7 +37,7 @@ class TwoPointFeedback(_Feedback):
 
     feedback = "two-point"
 
-    def __init__(self, env: gym.Env[Any, Any]) -> None:
+    def __init__(self, env: Env) -> None:
         super().__init__(env)
         if env.action_space != self._beneath.action_space():
             raise ValueError("put TwoPointFeedback beneath the wrappers that change the actions")
@@ -58,7 +56,7 @@ class GradientFeedback(_Feedback):
 
     feedback = "gradient"
 
-    def __init__(self, env: gym.Env[Any, Any]) -> None:
+    def __init__(self, env: Env) -> None:
         super().__init__(env)
         if not self._beneath.sequence.has_gradient:
             raise ValueError(

@@ -2,14 +2,14 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Mapping
-from typing import Any
+from typing import Any, NamedTuple
 
 import gymnasium as gym
 import numpy as np
 
 from bandit_envs.arrays import Matrix, Vector
 from bandit_envs.checks import real
-from bandit_envs.core.game import Description
+from bandit_envs.core.spaces import FeatureLayout, note_features
 from bandit_envs.kernels import Kernel, Steps, allocate, bind, inline, zeros
 from bandit_envs.kernels.steps import Zeros
 
@@ -29,7 +29,7 @@ def clipped(x: float, least: float) -> float:
 
 @inline
 def decayed(x: float, kept: float) -> float:
-    return x * kept * (abs(x) > TINY)
+    return x * kept if abs(x) > TINY else 0.0
 
 
 @inline
@@ -39,8 +39,27 @@ def show_header(loss: float, scaled: float, rounds: float, horizon: float, shown
     shown[TIME_LEFT] = 1 - rounds / horizon
 
 
+class Scales(NamedTuple):
+    """What the features of a game depend on.
+
+    Attributes:
+        width: The number of arms or of coordinates.
+        unit_range: The losses that are scaled to 0 and 1.
+        space: The game's own observation space.
+    """
+
+    width: int
+    horizon: int
+    unit_range: tuple[float, float]
+    space: gym.spaces.Box
+
+
 class History(ABC):
-    """The past of several runs, each at its own round. A state of zeros is an empty past."""
+    """The past of several runs, each at its own round. A state of zeros is an empty past.
+
+    Args:
+        floor: The least value of each feature.
+    """
 
     record_kernel: Kernel
     show_kernel: Kernel
@@ -50,42 +69,48 @@ class History(ABC):
     """Whether it shows importance-weighted estimates, and so reads ``info["p"]``."""
 
     def __init__(
-        self, game: Description, runs: int, discount: float, floor: Vector, **state: Zeros
+        self, scales: Scales, runs: int, discount: float, floor: Vector, **state: Zeros
     ) -> None:
-        self.game, self.discount, self._floor = game, real("discount", discount, 0, 0.999999), floor
-        low, high = game.unit_range
+        self.scales = scales
+        self.runs = runs
+        self.discount = real("discount", discount, 0, 0.999999)
+        self._floor = floor
         self._state = allocate(state | {"rounds": zeros()}, runs)
-        constants = {"low": low, "span": high - low, "horizon": game.horizon}
-        self._values = self._state | {name: float(x) for name, x in constants.items()}
-        self._values["discount"] = self.discount
+        low, high = scales.unit_range
+        self._values = self._state | {
+            "low": float(low),
+            "span": float(high - low),
+            "horizon": float(scales.horizon),
+            "discount": self.discount,
+        }
 
     def space(self) -> gym.spaces.Box:
-        low, high = self._floor.copy(), np.ones(len(self._floor))
-        low[LOSS], high[LOSS] = self.game.observed_range
-        own = self.game.observation_space()
-        low, high = np.append(low, own.low[1:]), np.append(high, own.high[1:])
-        space = gym.spaces.Box(low, high, dtype=np.float64)
-        # A saved model keeps its observation space, and so remembers which features it reads.
-        vars(space)["bandit_features"] = {"version": VERSION, "discount": self.discount}
+        """The loss comes first, and any context last, as they are in the game's own space."""
+        own = self.scales.space
+        floor = self._floor[1:]
+        low = np.concatenate([own.low[:1], floor, own.low[1:]])
+        high = np.concatenate([own.high[:1], np.ones_like(floor), own.high[1:]])
+        layout = FeatureLayout(version=VERSION, discount=self.discount)
         if self.estimates:
-            vars(space)["bandit_features"]["estimates"] = True
-        return space
+            layout["estimates"] = True
+        return note_features(gym.spaces.Box(low, high, dtype=np.float64), layout)
 
     def with_estimates(self) -> "History":
         """Return an empty past that shows importance-weighted estimates too."""
         raise ValueError("estimates=True is for K-armed games with prompt feedback and no context")
 
-    def restart(self, runs: Any = slice(None)) -> None:
+    def restart(self, runs: np.ndarray | slice = slice(None)) -> None:
         for array in self._state.values():
             array[..., runs] = 0
 
     @abstractmethod
-    def played(self, info: Mapping[str, Any]) -> Any:
+    def played(self, info: Mapping[str, Any]) -> np.ndarray:
         """Return what `record_kernel` needs of a round's ``info``, which has runs first."""
 
     def record(self, info: Mapping[str, Any], losses: Vector) -> None:
         """Add a round to every run."""
-        self._values["played"], self._values["loss"] = self.played(info), losses
+        self._values["played"] = self.played(info)
+        self._values["loss"] = losses
         self.record_kernel.call(self._values)
 
     def recording(self, **shown: np.ndarray) -> Steps:
@@ -99,7 +124,8 @@ class History(ABC):
     def features(self, observations: np.ndarray) -> Matrix:
         """Return a new ``[run, feature]``. Any context in the latest observations comes last."""
         shown = np.empty((len(observations), len(self._floor)))
-        self._values["shown"], self._values["loss"] = shown, losses_in(observations)
+        self._values["shown"] = shown
+        self._values["loss"] = losses_in(observations)
         self.show_kernel.call(self._values)
         return np.hstack([shown, observations[:, 1:]]) if observations.shape[1] > 1 else shown
 

@@ -1,20 +1,19 @@
 """Layers lie over a game's own losses and follow the play: adversaries, and trackers of regrets."""
 
 import copy
-from typing import Any, ClassVar, Self
+from typing import Any, ClassVar, Generic, Self, TypeVar
 
+import gymnasium as gym
 import numpy as np
+from numpy.typing import ArrayLike
 
-from bandit_envs.arrays import Keys, Matrix, Vector
+from bandit_envs.arrays import Keys, Vector
 from bandit_envs.checks import is_ours
-from bandit_envs.kernels import Kernel, Program, Steps, allocate, bind, copying, zeros
-from bandit_envs.kernels.compiling import numba_type
+from bandit_envs.kernels import Kernel, Program, Steps, allocate, bind, copying
 from bandit_envs.kernels.steps import Values
 
 State = dict[str, Any]
 """A layer's or an agent's constants and its runs' arrays, by the names that its kernels use."""
-
-_IN_ORDER = [numba_type(hint) for hint in (Vector, Matrix, Keys, int)]
 
 
 class BaseLayer:
@@ -27,15 +26,15 @@ class BaseLayer:
     choose_kernel: Kernel | None = None
     observe_kernel: Kernel | None = None
     values: Values = {}
-    params: Any = ()
-    rows = 0
     reads_policy = False
-    compiled = batchable = True
+    compiled = True
+    batchable = True
 
     policy_name: ClassVar[str]
+    """What its kernels call the agent's policy."""
 
     def __init__(
-        self, choose: Kernel | None = None, observe: Kernel | None = None, **values: Any
+        self, choose: Kernel | None = None, observe: Kernel | None = None, **values: object
     ) -> None:
         self.choose_kernel = choose or self.choose_kernel
         self.observe_kernel = observe or self.observe_kernel
@@ -49,7 +48,7 @@ class BaseLayer:
 
     def start(self, keys: Keys) -> State:
         """Return the state of new runs."""
-        return new_state(self.values, self.params, self.rows, keys)
+        return new_state(self.values, keys)
 
     def choosing(self, state: State, shown: Values) -> Steps:
         kernel, name = self.choose_kernel, self.policy_name
@@ -62,61 +61,53 @@ class BaseLayer:
     def observing(self, state: State, shown: Values) -> Steps:
         return bind_named(self.observe_kernel, state, shown)
 
-    def apart(self) -> Self:
+    def with_copied_adversaries(self) -> Self:
         """Return a layer that shares no state with this one."""
         return self
 
 
-def new_state(values: Values, params: Any, rows: int, keys: Keys) -> State:
-    """Kernels name their values, or take a vector of ``params`` and ``rows`` rows of ``state``."""
-    if len(params) or rows or not values:
-        values = {"params": np.array(params, dtype=np.float64), "state": zeros(rows), **values}
+def new_state(values: Values, keys: Keys) -> State:
+    """Return the constants and the arrays of new runs, with their streams' ``keys``."""
     return allocate(values, len(keys)) | {"keys": keys}
 
 
 def bind_named(kernel: Kernel | None, state: State, shown: Values) -> Steps:
-    """Give a kernel what it names of its own state, and of what its stage of a round shows.
-
-    One that begins ``(params, state, keys, t)`` takes what is shown in order, under any names.
-    """
+    """Give a kernel what it names of its own state, and of what its stage of a round shows."""
     if kernel is None:
         return []
     if taken := state.keys() & {"t", *shown}:
         raise ValueError(f"the round shows {kernel.name} a value named {min(taken)}: rename yours")
-    return [bind(kernel, {**state, **shown}, names=names_taken(kernel, state, shown))]
+    return [bind(kernel, {**state, **shown})]
 
 
-def names_taken(kernel: Kernel, state: State, shown: Values) -> list[str]:
-    """Return the names of the values that `bind_named` gives a kernel."""
-    kinds = list(kernel.arguments.values())
-    if "params" in state and kinds[: len(_IN_ORDER)] == _IN_ORDER:
-        return ["params", "state", "keys", "t", *shown][: len(kinds)]
-    return list(kernel.arguments)
+Wrapper = TypeVar("Wrapper", bound=gym.Wrapper[Any, Any, Any, Any])
 
 
-class Hooks(BaseLayer):
+class Hooks(BaseLayer, Generic[Wrapper]):
     """A layer that calls the Python methods of a user's wrapper."""
 
-    compiled = batchable = False
+    compiled = False
+    batchable = False
     sets_losses = True
 
-    def __init__(self, adversary: Any) -> None:
+    def __init__(self, adversary: Wrapper) -> None:
         self.adversary = adversary
 
-    def apart(self) -> Self:
-        twin, beneath = copy.copy(self), (self.adversary.env, self.adversary.unwrapped)
-        twin.adversary = copy.deepcopy(self.adversary, {id(x): x for x in (*beneath, self)})
+    def with_copied_adversaries(self) -> Self:
+        not_copied = [self.adversary.env, self.adversary.unwrapped, self]
+        twin = copy.copy(self)
+        twin.adversary = copy.deepcopy(self.adversary, memo={id(x): x for x in not_copied})
         return twin
 
 
 class SingleRunLayer:
     """A compiled layer at play in one run, for a subclass whose Python methods call its base's."""
 
-    def __init__(self, layer: BaseLayer, key: int = 0) -> None:
+    def __init__(self, layer: BaseLayer, key: int | np.uint64 = 0) -> None:
         self.layer, self._t = layer, 0
         self._state = layer.start(np.array([key], dtype=np.uint64))
 
-    def choose(self, width: int, **shown: Any) -> Vector:
+    def choose(self, width: int, **shown: ArrayLike) -> Vector:
         """Return the last of ``shown``, as the layer has rewritten it."""
         if any(np.shape(vector) != (width,) for vector in shown.values()):
             raise ValueError(f"the adversary's arguments must each have length {width}")

@@ -1,5 +1,6 @@
 """The regret ledger, which scores every agent through every interface."""
 
+import math
 from dataclasses import dataclass
 from typing import Any
 
@@ -7,6 +8,11 @@ import numpy as np
 
 from bandit_envs.arrays import Vector
 
+CURVE_POINTS = 50
+"""How many checkpoints a regret curve has, if each is cheap to score."""
+
+PerRun = Any
+"""A run's number or point; from a vector environment, an array with one for each run."""
 Scores = dict[str, np.ndarray]
 """The fields of `Score` for a batch, each with runs on its first axis."""
 
@@ -30,15 +36,19 @@ class Score:
         (2.0, 0.0, 2.0, 0)
     """
 
-    regret: Any
-    expected_regret: Any
-    loss: Any
-    best_loss: Any
-    best_action: Any
+    regret: PerRun
+    expected_regret: PerRun
+    loss: PerRun
+    best_loss: PerRun
+    best_action: PerRun
 
 
 def balance(
-    paid: Vector, expected: Vector, best: Vector, best_action: np.ndarray, offset: float
+    paid: Vector,
+    expected: Vector,
+    best: Vector,
+    best_action: np.ndarray,
+    offset: float | np.ndarray,
 ) -> Scores:
     """Set the agent's totals against the best fixed action's. Each is given less ``offset``.
 
@@ -58,8 +68,8 @@ def known(scores: Scores, run: int) -> dict[str, Any]:
     return {name: x for name, x in of_run(scores, run).items() if not _has_nan(x)}
 
 
-def _has_nan(value: Any) -> bool:
-    return bool(np.isnan(value).any() if isinstance(value, np.ndarray) else value != value)
+def _has_nan(value: float | np.ndarray) -> bool:
+    return bool(np.isnan(value).any()) if isinstance(value, np.ndarray) else math.isnan(value)
 
 
 def of_run(columns: dict[str, np.ndarray], run: int) -> dict[str, Any]:

@@ -6,18 +6,34 @@ import reprlib
 import sys
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Any
+from typing import TYPE_CHECKING, Any, TypeGuard
 
 import numpy as np
 
 from bandit_envs.arrays import Matrix
 from bandit_envs.checks import flag, numeric
-from bandit_envs.core.game import Description
+from bandit_envs.core.round import Description
+
+if TYPE_CHECKING:
+    from torch import Tensor
+    from torch.nn import Module
+
+Memory = Any
+"""The state of a user's policy. It is theirs to choose: most often an array, or a tuple of them."""
 
 
-def as_array(name: str, output: Any) -> np.ndarray:
+def is_tensor(value: object) -> "TypeGuard[Tensor]":
+    """Tell whether it is torch's, without importing torch."""
+    return isinstance(value, getattr(sys.modules.get("torch"), "Tensor", ()))
+
+
+def is_torch_module(value: object) -> "TypeGuard[Module]":
+    return isinstance(value, getattr(sys.modules.get("torch.nn"), "Module", ()))
+
+
+def as_array(name: str, output: object) -> np.ndarray:
     """Return NumPy's, torch's or JAX's numbers as a float64 array."""
-    if hasattr(output, "detach"):
+    if is_tensor(output):
         return output.detach().cpu().double().numpy()
     return numeric(f"what {name} returns", output)
 
@@ -31,7 +47,7 @@ class PolicyFunction:
 
     function: Callable[..., Any]
     logits: bool = False
-    start: Callable[[int], Any] | None = None
+    start: Callable[[int], Memory] | None = None
 
     def __post_init__(self) -> None:
         flag("logits", self.logits)
@@ -50,11 +66,12 @@ class PolicyFunction:
             raise ValueError("logits=True is for arms: in a convex game a policy returns points")
 
     def begin(self, runs: int) -> None:
-        torch, self._like = sys.modules.get("torch"), None
-        if torch and isinstance(self.function, torch.nn.Module):
+        self._a_weight: Tensor | None = None
+        if is_torch_module(self.function):
             held = itertools.chain(self.function.parameters(), self.function.buffers())
-            self._like = next((x for x in held if x.is_floating_point()), torch.empty(0))
-        self.state = self._converted(self.start(runs)) if self.start else None
+            floats = (x for x in held if x.is_floating_point())
+            self._a_weight = next(floats, sys.modules["torch"].empty(0))
+        self.state: Memory = self._converted(self.start(runs)) if self.start else None
 
     def restart(self, restarted: np.ndarray) -> None:
         """Give the runs in this mask their first state again."""
@@ -64,7 +81,8 @@ class PolicyFunction:
             self.state = _merged(self.state, first, longer, restarted)
 
     def __call__(self, observations: np.ndarray) -> np.ndarray:
-        torch, given = sys.modules.get("torch"), self._converted(observations)
+        torch = sys.modules.get("torch")
+        given = self._converted(observations)
         with torch.no_grad() if torch else contextlib.nullcontext():
             output = self.function(given, self.state) if self.start else self.function(given)
         if self.start and not (isinstance(output, tuple | list) and len(output) == 2):
@@ -79,13 +97,14 @@ class PolicyFunction:
         output = as_array(self.name, output)
         return _softmax(output) if self.logits and output.ndim == 2 else output
 
-    def _converted(self, value: Any) -> Any:
-        if self._like is None or not isinstance(value, np.ndarray):
+    def _converted(self, value: object) -> object:
+        """Give a torch module an array as a tensor, like its own weights."""
+        if self._a_weight is None or not isinstance(value, np.ndarray):
             return value
-        return sys.modules["torch"].from_numpy(value).to(self._like)
+        return sys.modules["torch"].from_numpy(value).to(self._a_weight)
 
 
-def _merged(state: Any, first: Any, longer: Any, restarted: np.ndarray) -> Any:
+def _merged(state: Memory, first: Memory, longer: Memory, restarted: np.ndarray) -> Memory:
     """The runs are on the axis along which ``longer``, a first state for one more, has grown."""
     if isinstance(first, tuple):
         return tuple(_merged(*x, restarted) for x in zip(state, first, longer, strict=True))
@@ -96,7 +115,7 @@ def _merged(state: Any, first: Any, longer: Any, restarted: np.ndarray) -> Any:
             "or a tuple of such arrays"
         )
     mask = restarted.reshape(np.where(grown, -1, 1))
-    if hasattr(state, "detach"):
+    if is_tensor(state):
         torch = sys.modules["torch"]
         return torch.as_tensor(first).to(state).where(torch.tensor(mask).to(state.device), state)
     return np.where(mask, first, state)

@@ -1,23 +1,125 @@
-"""What an agent and a game exchange in a round."""
+"""What passes between a game and an agent: its description, and the arrays of each round."""
 
 import functools
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Iterable, Iterator, Mapping
-from typing import Any
+from collections.abc import Callable, Iterable, Mapping
+from dataclasses import dataclass
+from typing import Any, ClassVar, cast
 
+import gymnasium as gym
 import numpy as np
+from numpy.typing import ArrayLike
 
-from bandit_envs.arrays import Keys, Matrix, aligned
+from bandit_envs.arrays import Keys, Matrix, Vector, aligned
+from bandit_envs.core.delays import Delay
 from bandit_envs.core.exchange import Transition, giver, taker
-from bandit_envs.core.game import Description
+from bandit_envs.core.features import History, Scales
+from bandit_envs.core.layers import State
 from bandit_envs.core.simplex import ROUNDING
-from bandit_envs.kernels import HoldsPrograms, Steps
+from bandit_envs.core.spaces import note_loss
+from bandit_envs.kernels import PicklesWithoutCaches, Steps
 
+Action = int | np.ndarray
+"""One run's arm, p_t or point."""
+Records = tuple[Any, ...]
+"""A family's named tuple of what an agent has seen, with an entry for each loss."""
 Columns = dict[str, np.ndarray]
 """Named arrays, each with runs on its first axis."""
 
 
-class Round(HoldsPrograms, ABC):
+@dataclass(frozen=True, kw_only=True)
+class Description:
+    """All that an agent may know of a game. It holds no losses.
+
+    Attributes:
+        horizon: The number of rounds.
+        loss_range: The least and the greatest loss of a round.
+        actions: What ``step`` takes: ``"arm"``, ``"distribution"`` or ``"point"``.
+        feedback: ``"bandit"``, unless a wrapper shows more.
+        delay: How late the losses arrive, under `DelayedFeedback`.
+        oblivious: Whether the losses are fixed before play.
+        reads_policy: Whether each step needs the agent's policy.
+        comparator: What regret is to, if not the best fixed action.
+
+    Example:
+        >>> game = describe(gym.make("StochasticBandit-v0", horizon=10))
+        >>> game.horizon, game.actions, game.oblivious
+        (10, 'arm', True)
+    """
+
+    family: ClassVar[str]
+    """The name of the family of games, such as ``"arms"``."""
+    played: ClassVar[str]
+    """The entry of ``info`` that tells what was played."""
+    policy_is_centre: ClassVar[bool] = False
+    """Whether the policy is a centre, round which the agent plays, and not a distribution."""
+
+    horizon: int
+    loss_range: tuple[float, float]
+    actions: str
+    feedback: str = "bandit"
+    delay: Delay | None = None
+    oblivious: bool = True
+    reads_policy: bool = False
+    comparator: str | None = None
+
+    @property
+    def width(self) -> int:
+        """The number of arms or of coordinates."""
+        raise NotImplementedError
+
+    @property
+    def takes_declared(self) -> bool:
+        """Whether the policy travels beside the action, through ``declare``."""
+        raise NotImplementedError
+
+    @property
+    def is_delayed(self) -> bool:
+        """Whether a loss may arrive after its own round."""
+        return self.delay is not None and self.delay.is_late
+
+    @property
+    def observed_range(self) -> tuple[float, float]:
+        """The range of ``obs[0]``, which under delays sums the losses that arrive."""
+        if self.delay is None or self.delay.longest == 0:
+            return self.loss_range
+        low, high = self.loss_range
+        most_summed = self.delay.longest + 1
+        return min(most_summed * low, 0), max(most_summed * high, 0)
+
+    @property
+    def unit_range(self) -> tuple[float, float]:
+        """The losses that features scale to 0 and 1."""
+        return self.loss_range
+
+    @property
+    def bounding_box(self) -> tuple[Vector, Vector] | None:
+        """Each coordinate's least and greatest value, if actions are in the user's own units."""
+        return None
+
+    def action_space(self) -> gym.Space[Any]:
+        raise NotImplementedError
+
+    def check_declared(self, policies: ArrayLike, runs: int | None) -> Matrix:
+        """Check one policy (``runs=None``) or one a run, and return ``[coordinate, run]``."""
+        raise NotImplementedError
+
+    def observation_space(self) -> gym.spaces.Box:
+        return note_loss(gym.spaces.Box(*self.observed_range, shape=(1,), dtype=np.float64))
+
+    def feature_scales(self) -> Scales:
+        return Scales(self.width, self.horizon, self.unit_range, self.observation_space())
+
+    def new_round(self, seeds: Keys) -> "Round":
+        """Return the arrays through which runs with these seeds are played."""
+        raise NotImplementedError
+
+    def new_history(self, runs: int, discount: float) -> History:
+        """Return the features that `HistoryFeatures` shows."""
+        raise ValueError(f"{self.family} games have no features of their past")
+
+
+class Round(PicklesWithoutCaches, ABC):
     """The arrays of the round under way, for a batch of runs.
 
     The agent's steps write the actions, and the game's steps the losses. In `compare` the two
@@ -35,28 +137,31 @@ class Round(HoldsPrograms, ABC):
     """What a batch agent returns, for messages."""
 
     def __init__(self, game: Description, seeds: Keys) -> None:
-        self.game, self.seeds, self.runs = game, seeds, len(seeds)
+        self.game = game
+        self.seeds = seeds
+        self.runs = len(seeds)
         self.policy = aligned(game.width, self.runs, fill=np.nan)
+        self.is_declared = np.zeros(1, dtype=np.int64)
+        self.loss = aligned(self.runs, fill=nearest_zero(game.observed_range))
+        self.spare = aligned(self.runs)
+        self.reads_info = True
         low, high = game.observed_range
         slack = ROUNDING * max(abs(low), abs(high))  # A loss may have been through float32.
         self._accepted_range = low - slack, high + slack
-        self.loss = aligned(self.runs, fill=nearest_zero((low, high)))
-        self.spare = aligned(self.runs)
-        self.is_declared, self.reads_info = np.zeros(1, dtype=np.int64), True
+
+    def arrays(self) -> list[np.ndarray]:
+        """Return every array that play changes."""
+        return [self.policy, self.is_declared, self.loss, self.spare]
 
     def restart(self, seeds: Keys) -> None:
         """Put every array back as it began. A subclass renews here what it draws from the seeds."""
         self.seeds = seeds
-        for held, first in self._first_values:
-            held[...] = first
+        for array, first in zip(self.arrays(), self._first_arrays, strict=True):
+            array[...] = first
 
     @functools.cached_property
-    def _first_values(self) -> list[tuple[np.ndarray, np.ndarray]]:
-        fresh = vars(self.game.new_round(self.seeds))
-        del fresh["seeds"]
-        return [
-            *zip(_arrays(vars(self)[name] for name in fresh), _arrays(fresh.values()), strict=True)
-        ]
+    def _first_arrays(self) -> list[np.ndarray]:
+        return self.game.new_round(self.seeds).arrays()
 
     @functools.cached_property
     def sent(self) -> np.ndarray:
@@ -68,25 +173,27 @@ class Round(HoldsPrograms, ABC):
         return (self.game.width,)
 
     @functools.cached_property
-    def take(self) -> Callable[[Any], bool]:
+    def take(self) -> Callable[[object], bool]:
         """Does what `put_one` does for the usual forms of an action, and tells whether it could."""
         return taker(self.sent)
 
     @abstractmethod
-    def put(self, actions: Any) -> None:
+    def put(self, actions: ArrayLike) -> None:
         """Take one action a run, or refuse their shape."""
 
-    def put_one(self, action: Any) -> None:
+    def put_one(self, action: ArrayLike) -> None:
         """`put`, for a batch of one."""
         if not self.take(action):
-            self.put([action])
+            self.put(cast(ArrayLike, [action]))
 
     def declare(self, policy: Matrix | None) -> None:
         """Take what ``check_declared`` gave, or note that nothing was declared."""
         if policy is not None:
-            self.policy[:], self.is_declared[0] = policy, True
+            self.policy[:] = policy
+            self.is_declared[0] = True
         elif self.is_declared[0]:
-            self.policy[:], self.is_declared[0] = np.nan, False
+            self.policy[:] = np.nan
+            self.is_declared[0] = False
 
     @abstractmethod
     def checks(self) -> Steps:
@@ -109,7 +216,7 @@ class Round(HoldsPrograms, ABC):
     def actions(self) -> np.ndarray:
         """Return the agent's actions, as the action space takes them."""
 
-    def action(self) -> Any:
+    def action(self) -> Action:
         """`actions`, for a batch of one."""
         return self.actions()[0]
 
@@ -138,13 +245,14 @@ class Round(HoldsPrograms, ABC):
         """Gives what ``step`` returns for a batch of one, as if the episode went on."""
         return giver(self.loss, self.observed, self.entries())
 
-    def read(self, observations: Any, info: Mapping[str, Any]) -> None:
+    def read(self, observations: np.ndarray, info: Mapping[str, Any]) -> None:
         """Take what ``step`` returned, for one run or for all. Refuse what cannot be right."""
         if self.runs == 1 and getattr(observations, "ndim", 1) == 1:
             self.loss[0] = least = greatest = float(observations[0])
         else:
             self.loss[:] = observations[:, 0]
-            least, greatest = self.loss.min(), self.loss.max()
+            least = self.loss.min()
+            greatest = self.loss.max()
         low, high = self._accepted_range
         if not (low <= least and greatest <= high):
             fault = greatest if low <= least else least
@@ -155,7 +263,7 @@ class Round(HoldsPrograms, ABC):
     def read_info(self, info: Mapping[str, Any]) -> None:
         """Take what only ``info`` tells of the round."""
 
-    def read_context(self, observations: Any) -> None:
+    def read_context(self, observations: ArrayLike) -> None:
         """Take what an observation, the first included, tells of the round to come."""
 
     def feedback(self, kind: str, scaled: bool) -> "Feedback":
@@ -173,18 +281,18 @@ class Round(HoldsPrograms, ABC):
         into[...] = np.moveaxis(shown.reshape(self.runs, *into.shape[:-1]), 0, -1)
 
 
-class Feedback(HoldsPrograms):
+class Feedback(PicklesWithoutCaches):
     """Turns each round into records, one for each loss that an agent sees."""
 
     def steps(self) -> Steps:
         """Return the steps that write the records, after the game has played the round."""
         return []
 
-    def shown(self) -> dict[str, Any]:
+    def shown(self) -> State:
         """Return what an agent's update kernel may name."""
         return {}
 
-    def records(self, t: int) -> Iterable[Any]:
+    def records(self, t: int) -> Iterable[Records]:
         """Return round t's records as new arrays: an item for each call of ``learn``."""
         return []
 
@@ -193,16 +301,6 @@ def nearest_zero(bounds: tuple[float, float]) -> float:
     return min(max(0.0, bounds[0]), bounds[1])
 
 
-def _arrays(values: Iterable[Any]) -> Iterator[np.ndarray]:
-    """Yield the arrays among these values, and those in any dict among them."""
-    for value in values:
-        if isinstance(value, dict):
-            yield from _arrays(value.values())
-        elif isinstance(value, np.ndarray):
-            yield value
-
-
-def cells_in(*holders: Any) -> int:
-    """Count the numbers in these objects' or dicts' arrays that have one run on their last axis."""
-    arrays = (x for one in holders for x in (one if isinstance(one, dict) else vars(one)).values())
-    return sum(x.size for x in arrays if isinstance(x, np.ndarray) and x.shape[-1:] == (1,))
+def count_cells(values: Iterable[object]) -> int:
+    """Count the numbers in those of the values that are arrays with one run on their last axis."""
+    return sum(x.size for x in values if isinstance(x, np.ndarray) and x.shape[-1:] == (1,))

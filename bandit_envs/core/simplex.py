@@ -15,15 +15,17 @@ _FLOAT64_SUM = 1e-9
 @inline
 def project_onto_simplex(point: Vector, nearest: Vector) -> None:
     """Write the distribution nearest to ``point`` (Michelot, 1986). The two may be one array."""
-    level, kept = -np.inf, len(point) + 1
+    level = -np.inf
+    kept = len(point) + 1
     while True:
         total, count = 0.0, 0
         for x in point:
-            total += x * (x > level)
-            count += x > level
+            total += x if x > level else 0.0
+            count += 1 if x > level else 0
         if count >= kept or count == 0:
             break
-        level, kept = (total - 1) / count, count
+        level = (total - 1) / count
+        kept = count
     for i in range(len(point)):
         nearest[i] = max(point[i] - level, 0.0)
 
@@ -76,9 +78,10 @@ def draw(draw_keys: Keys, t: int, p: Matrix, spare: Vector, arm: Indices) -> Non
     overruns = 0
     for run in range(runs):
         overruns += spare[run] >= p[arms - 1, run]
-    for run in range(runs if overruns else 0):
-        while arm[run] > 0 and not p[arm[run], run] > 0:
-            arm[run] -= 1
+    if overruns:
+        for run in range(runs):
+            while arm[run] > 0 and not p[arm[run], run] > 0:
+                arm[run] -= 1
 
 
 @kernel

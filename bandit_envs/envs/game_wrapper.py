@@ -1,9 +1,10 @@
 """Wrappers that change the game itself."""
 
+import contextlib
 import functools
 import inspect
-from collections.abc import Callable
-from typing import Any, TypeVar
+from collections.abc import Callable, Iterator
+from typing import Any, Generic, Self, TypeVar, cast
 
 import gymnasium as gym
 import numpy as np
@@ -12,12 +13,13 @@ from gymnasium.error import ResetNeeded
 from gymnasium.utils import RecordConstructorArgs
 from gymnasium.vector import VectorEnv, VectorWrapper
 from gymnasium.vector.utils import batch_space
+from numpy.typing import ArrayLike
 
 from bandit_envs.checks import is_ours, overrides
 from bandit_envs.core.game import Game, PlaysGame
-from bandit_envs.envs.interface import chain, game_of
+from bandit_envs.envs.interface import Env, NativeEnv, Outcome, chain, game_of
 from bandit_envs.envs.single import BanditEnv
-from bandit_envs.envs.vector import BanditVectorEnv, require_batchable
+from bandit_envs.envs.vector import BanditVectorEnv, Transitions, check_num_envs
 
 GameType = TypeVar("GameType", bound=Game)
 _PASSIVE = gym.wrappers.PassiveEnvChecker, gym.wrappers.OrderEnforcing, gym.wrappers.TimeLimit
@@ -35,7 +37,9 @@ def _positional_names(wrapper: type) -> list[str]:
     return names
 
 
-class GameWrapper(PlaysGame, gym.Wrapper[Any, Any, Any, Any], RecordConstructorArgs):
+class GameWrapper(
+    PlaysGame, gym.Wrapper[Any, Any, Any, Any], RecordConstructorArgs, Generic[GameType]
+):
     """Changes the game of every episode that is reset through it.
 
     The environment at the bottom plays the changed game, so the ledger and every wrapper between
@@ -44,10 +48,12 @@ class GameWrapper(PlaysGame, gym.Wrapper[Any, Any, Any, Any], RecordConstructorA
 
     part_of_id = False
 
-    def __new__(cls, *args: Any, **kwargs: Any) -> Any:
-        if isinstance(envs := args[0] if args else kwargs.get("env"), VectorEnv):
+    def __new__(cls, *args: Any, **kwargs: Any) -> Self:
+        envs = args[0] if args else kwargs.get("env")
+        if isinstance(envs, VectorEnv):
             kwargs.pop("env", None)
-            return VectorGameWrapper(envs, lambda single: cls(single, *args[1:], **kwargs))
+            vector = VectorGameWrapper(envs, lambda single: cls(single, *args[1:], **kwargs))
+            return cast(Self, vector)
         # Recorded here, so that the spec of a user's subclass cannot forget an argument.
         wrapper = super().__new__(cls)
         given = dict(zip(_positional_names(cls), args, strict=False)) | kwargs
@@ -58,19 +64,19 @@ class GameWrapper(PlaysGame, gym.Wrapper[Any, Any, Any, Any], RecordConstructorA
         }
         return wrapper
 
-    def __init__(self, env: gym.Env[Any, Any]) -> None:
+    def __init__(self, env: Env) -> None:
         gym.Wrapper.__init__(self, env)
         if not isinstance(env.unwrapped, BanditEnv):
             raise TypeError(f"{type(self).__name__} wraps a bandit-envs environment, got {env}")
         self._bandit_env = env.unwrapped
 
-    def change(self, game: Any) -> Game:
+    def change(self, game: GameType) -> Game:
         """Return the game that results from wrapping ``game``."""
         raise NotImplementedError
 
     @functools.cached_property
     def game(self) -> Game:  # type: ignore[override]
-        return self.change(game_of(self.env))
+        return self.change(cast(GameType, game_of(self.env)))
 
     @property
     def observation_space(self) -> gym.Space[Any]:
@@ -90,9 +96,12 @@ class GameWrapper(PlaysGame, gym.Wrapper[Any, Any, Any, Any], RecordConstructorA
         return self.env.spec if self.part_of_id else super().spec
 
     def reset(self, **kwargs: Any) -> tuple[Any, dict[str, Any]]:
-        return self.env.reset(**kwargs) if self.part_of_id else _reset_through(self, kwargs)
+        if self.part_of_id:
+            return self.env.reset(**kwargs)
+        with _resetting_through(self, self._bandit_env):
+            return self.env.reset(**kwargs)
 
-    def step(self, action: Any) -> Any:
+    def step(self, action: ArrayLike) -> Outcome:
         if not self.part_of_id and self not in self._bandit_env.playing_through:
             raise ResetNeeded(f"call reset() on the {type(self).__name__} wrapper first")
         return self.env.step(action)
@@ -108,13 +117,16 @@ class GameWrapper(PlaysGame, gym.Wrapper[Any, Any, Any, Any], RecordConstructorA
 class VectorGameWrapper(PlaysGame, VectorWrapper):
     """A `GameWrapper` on a native vector environment. ``wrapper`` is the one for a single run."""
 
-    def __init__(self, env: VectorEnv[Any, Any, Any], wrap: Callable[[Any], GameWrapper]) -> None:
+    def __init__(
+        self, env: VectorEnv[Any, Any, Any], wrap: Callable[[Env], GameWrapper[Any]]
+    ) -> None:
         super().__init__(env)
         if not isinstance(env.unwrapped, BanditVectorEnv):
             raise TypeError(
                 f"{env} is a pool of single environments: wrap each, with make_vec(wrappers=[...])"
             )
-        self._native, beneath = env.unwrapped, game_of(env)
+        self._native = env.unwrapped
+        beneath = game_of(env)
         self.autoreset_mode = self._native.autoreset_mode  # TorchRL reads it here.
         self.wrapper = wrap(BanditEnv(beneath))
         if overrides(self.wrapper, GameWrapper, "step", "reset"):
@@ -122,7 +134,8 @@ class VectorGameWrapper(PlaysGame, VectorWrapper):
                 f"{type(self.wrapper).__name__} has its own step or reset, which a native vector "
                 "environment would skip: use start and observe, or make_vec(wrappers=[...])"
             )
-        self.game = require_batchable(self.wrapper.game)
+        self.game = self.wrapper.game
+        check_num_envs(self.game, env.num_envs)
         if env.single_observation_space == beneath.observation_space():
             self.single_observation_space = self.game.observation_space()
             self.observation_space = batch_space(self.single_observation_space, env.num_envs)
@@ -130,39 +143,42 @@ class VectorGameWrapper(PlaysGame, VectorWrapper):
             self.single_action_space = self.game.action_space()
             self.action_space = batch_space(self.single_action_space, env.num_envs)
 
-    def _is_wrappers(self, name: str) -> bool:
+    def _belongs_to_wrapper(self, name: str) -> bool:
         """The wrapper's own settings are read and set through this, as on a single environment."""
         is_own = name.startswith("_") or name in vars(self) or hasattr(type(self), name)
         return not is_own and hasattr(vars(self).get("wrapper"), name)
 
     def __getattr__(self, name: str) -> Any:
-        if not self._is_wrappers(name):
+        if not self._belongs_to_wrapper(name):
             raise AttributeError(f"{type(self).__name__} has no attribute {name!r}")
         return getattr(self.wrapper, name)
 
-    def __setattr__(self, name: str, value: Any) -> None:
-        is_wrappers = name != "game" and self._is_wrappers(name)
-        setattr(self.wrapper, name, value) if is_wrappers else super().__setattr__(name, value)
+    def __setattr__(self, name: str, value: object) -> None:
+        if name != "game" and self._belongs_to_wrapper(name):
+            setattr(self.wrapper, name, value)
+        else:
+            super().__setattr__(name, value)
 
     def reset(self, **kwargs: Any) -> tuple[Any, dict[str, Any]]:
-        return _reset_through(self, kwargs)
+        with _resetting_through(self, self._native):
+            return self.env.reset(**kwargs)
 
-    def step(self, actions: Any) -> Any:
+    def step(self, actions: ArrayLike) -> Transitions:
         if self not in self._native.playing_through:
             raise ResetNeeded(f"call reset() on the {type(self.wrapper).__name__} wrapper first")
         return self.env.step(actions)
 
 
-def _reset_through(wrapper: Any, kwargs: dict[str, Any]) -> tuple[Any, dict[str, Any]]:
-    resetting = wrapper.unwrapped.resetting
-    resetting.append(wrapper)
+@contextlib.contextmanager
+def _resetting_through(wrapper: PlaysGame, base: NativeEnv) -> Iterator[None]:
+    base.resetting.append(wrapper)
     try:
-        return wrapper.env.reset(**kwargs)
+        yield
     finally:
-        resetting.pop()
+        base.resetting.pop()
 
 
-def is_plain(env: gym.Env[Any, Any]) -> bool:
+def is_plain(env: Env) -> bool:
     """Tell whether stepping ``env`` only plays its game, so that a batch can stand in for it.
 
     A ``TimeLimit`` counts as plain: see `rounds_allowed`.
@@ -180,13 +196,13 @@ def is_plain(env: gym.Env[Any, Any]) -> bool:
     )
 
 
-def time_limit(env: gym.Env[Any, Any]) -> int | None:
+def time_limit(env: Env) -> int | None:
     """Return the least limit of the ``TimeLimit`` wrappers in ``env``."""
     limits = (x._max_episode_steps for x in chain(env) if isinstance(x, gym.wrappers.TimeLimit))
     return min(limits, default=None)
 
 
-def rounds_allowed(env: gym.Env[Any, Any]) -> int:
+def rounds_allowed(env: Env) -> int:
     """Return the horizon, or a ``TimeLimit`` that comes before it."""
     horizon = game_of(env).description.horizon
     return min(horizon, time_limit(env) or horizon)

@@ -2,36 +2,83 @@
 
 from collections.abc import Iterator
 from dataclasses import fields
-from typing import Any, Protocol, cast
+from typing import Any, Protocol, SupportsFloat, TypeGuard, runtime_checkable
 
 import gymnasium as gym
 import numpy as np
-from gymnasium.vector import VectorEnv
+from gymnasium.vector import AsyncVectorEnv, SyncVectorEnv, VectorEnv
 from numpy.typing import ArrayLike
 
-from bandit_envs.core.game import Description, Game, PlaysGame
+from bandit_envs.arrays import Matrix
+from bandit_envs.core.game import Game, PlaysGame
 from bandit_envs.core.ledger import Score
+from bandit_envs.core.round import Description
 
 
-class _Pool(Protocol):
-    """Stable-Baselines3's ``VecEnv``."""
+@runtime_checkable
+class SB3Pool(Protocol):
+    """Stable-Baselines3's ``VecEnv``, which we know by its methods so as not to import it."""
 
     num_envs: int
+    observation_space: gym.Space[Any]
+    action_space: gym.Space[Any]
+
+    @property
+    def unwrapped(self) -> "SB3Pool": ...
+
+    def get_attr(self, attr_name: str) -> list[Any]: ...
+
+    def env_method(self, method_name: str, *arguments: Any, indices: Any = None) -> list[Any]: ...
 
 
-AnyEnv = gym.Env[Any, Any] | VectorEnv[Any, Any, Any] | _Pool
-"""A single or a vector environment, under any wrappers."""
+Env = gym.Env[Any, Any]
+"""A single environment, under any wrappers."""
+Envs = VectorEnv[Any, Any, Any]
+"""One of Gymnasium's vector environments, under any wrappers."""
+Outcome = tuple[Any, SupportsFloat, bool, bool, dict[str, Any]]
+"""What a single wrapper's ``step`` returns. The observation is whatever lies beneath makes it."""
+AnyEnv = Env | Envs | SB3Pool
+Pool = SyncVectorEnv | AsyncVectorEnv | SB3Pool
+"""A vector environment that is made of single ones."""
 
 
-def chain(env: Any) -> Iterator[Any]:
+class NativeEnv(PlaysGame):
+    """Our single or vector environment, which lies at the bottom of its wrappers.
+
+    Attributes:
+        resetting: The wrappers that change the game, as a reset passes through them.
+        playing_through: Those that the episode under way was reset through.
+        declared_policies: What was declared for the next step, ``[coordinate, run]``.
+    """
+
+    def __init__(self, game: Game) -> None:
+        self.game = game
+        self.resetting: list[PlaysGame] = []
+        self.playing_through: list[PlaysGame] = []
+        self.declared_policies: Matrix | None = None
+
+    def game_to_begin(self) -> Game:
+        """During a reset, return the game of the outermost wrapper that it came through."""
+        return self.resetting[0].game if self.resetting else self.game
+
+    def declare(self, policy: ArrayLike) -> None:
+        raise NotImplementedError
+
+    def score(self) -> Score:
+        raise NotImplementedError
+
+
+def chain(env: AnyEnv | None) -> Iterator[AnyEnv]:
     """Yield each wrapper, outermost first, and then the environment."""
-    while env is not None:
-        yield env
-        members = getattr(env, "__dict__", {})
-        env = members.get("env", members.get("venv"))  # SB3's wrappers say `venv`.
+    member = env
+    while member is not None:
+        yield member
+        # Its own attributes, since a wrapper may hand any other name on. SB3's say `venv`.
+        attributes = getattr(member, "__dict__", {})
+        member = attributes.get("env", attributes.get("venv"))
 
 
-def game_of(env: Any) -> Game:
+def game_of(env: AnyEnv) -> Game:
     """Return the game that is played through ``env``."""
     for member in chain(env):
         if isinstance(member, PlaysGame):
@@ -39,14 +86,20 @@ def game_of(env: Any) -> Game:
     raise TypeError(f"expected a bandit-envs environment, got {env!r}")
 
 
-def _pool(env: Any) -> Any:
-    """Return the pool of single environments (sync, async or SB3's) under ``env``, if any."""
+def is_vector(env: object) -> TypeGuard[Envs | SB3Pool]:
+    return not isinstance(env, gym.Env) and isinstance(env, VectorEnv | SB3Pool)
+
+
+def single_observation_space(env: AnyEnv) -> gym.Space[Any]:
+    """Return the space of one run's observation."""
+    return env.single_observation_space if isinstance(env, VectorEnv) else env.observation_space
+
+
+def _bottom(env: AnyEnv) -> NativeEnv | Pool:
     base = getattr(env, "unwrapped", env)
-    if isinstance(base, PlaysGame):
-        return None
-    if not hasattr(base, "get_attr"):
-        raise TypeError(f"expected a bandit-envs environment, got {env!r}")
-    return base
+    if isinstance(base, (NativeEnv, SyncVectorEnv, AsyncVectorEnv, SB3Pool)):
+        return base
+    raise TypeError(f"expected a bandit-envs environment, got {env!r}")
 
 
 def describe(env: AnyEnv) -> Description:
@@ -56,8 +109,10 @@ def describe(env: AnyEnv) -> Description:
         >>> describe(gym.make("StochasticBandit-v0", arms=3)).arms
         3
     """
-    pool = _pool(env)
-    return game_of(env).description if pool is None else pool.get_attr("bandit_description")[0]
+    base = _bottom(env)
+    if isinstance(base, NativeEnv):
+        return game_of(env).description
+    return base.get_attr("bandit_description")[0]
 
 
 def declare(env: AnyEnv, p: ArrayLike) -> None:
@@ -70,26 +125,28 @@ def declare(env: AnyEnv, p: ArrayLike) -> None:
         >>> env.step(0)[0]  # The likeliest arm loses.
         array([1.])
     """
-    if isinstance(base := getattr(env, "unwrapped", env), PlaysGame):
-        base.declare(p)  # type: ignore[attr-defined]
+    base = _bottom(env)
+    if isinstance(base, NativeEnv):
+        base.declare(p)
         return
-    pool = _pool(env)
     # Checked here too: an error in a worker process would end that worker.
-    describe(pool).check_declared(p, pool.num_envs)
-    if hasattr(pool, "env_method"):
-        for index, row in enumerate(np.asarray(p)):
-            pool.env_method("declare", row, indices=index)
+    describe(base).check_declared(p, base.num_envs)
+    if isinstance(base, SyncVectorEnv | AsyncVectorEnv):
+        base.set_attr("bandit_policy", list(np.asarray(p)))
     else:
-        pool.set_attr("bandit_policy", list(np.asarray(p)))
+        for index, row in enumerate(np.asarray(p)):
+            base.env_method("declare", row, indices=index)
 
 
-def declared(env: Any) -> list[Any] | np.ndarray:
-    """Return each run's policy as declared for the next step: NaN, or ``None``, if it was not."""
-    pool = _pool(env)
-    if pool is not None:
-        return [p if p is None else np.ravel(p) for p in pool.get_attr("bandit_policy")]
-    base = env.unwrapped
-    return [None] * getattr(base, "num_envs", 1) if base._declared is None else base._declared.T
+def declared(env: AnyEnv, runs: int, width: int) -> Matrix:
+    """Return the policies declared for the next step, ``[run, coordinate]``; NaN if none was."""
+    base = _bottom(env)
+    if not isinstance(base, NativeEnv):
+        policies = base.get_attr("bandit_policy")
+        return np.array([np.full(width, np.nan) if p is None else np.ravel(p) for p in policies])
+    if base.declared_policies is None:
+        return np.full((runs, width), np.nan)
+    return base.declared_policies.T
 
 
 def score(env: AnyEnv) -> Score:
@@ -101,10 +158,14 @@ def score(env: AnyEnv) -> Score:
         >>> score(env).regret
         2.0
     """
-    pool = _pool(env)
-    if pool is None:
-        return cast(Any, env).unwrapped.score()
-    call = pool.env_method if hasattr(pool, "env_method") else pool.call
-    scores = call("score")
-    kind = type(scores[0]) if len(set(map(type, scores))) == 1 else Score
-    return kind(**{x.name: np.array([vars(one)[x.name] for one in scores]) for x in fields(kind)})
+    base = _bottom(env)
+    if isinstance(base, NativeEnv):
+        return base.score()
+    if isinstance(base, SyncVectorEnv | AsyncVectorEnv):
+        scores = list(base.call("score"))
+    else:
+        scores = base.env_method("score")
+    kinds = {type(one) for one in scores}
+    kind = kinds.pop() if len(kinds) == 1 else Score
+    names = [field.name for field in fields(kind)]
+    return kind(**{name: np.array([getattr(one, name) for one in scores]) for name in names})

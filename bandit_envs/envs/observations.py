@@ -12,9 +12,11 @@ from typing import Any
 import gymnasium as gym
 import numpy as np
 
-from bandit_envs.core.game import Description, PlaysGame
+from bandit_envs.core.game import PlaysGame
+from bandit_envs.core.round import Description
 from bandit_envs.core.simplex import ROUNDING
-from bandit_envs.envs.interface import chain, describe
+from bandit_envs.core.spaces import features_of
+from bandit_envs.envs.interface import AnyEnv, Env, chain, describe, single_observation_space
 
 
 def begins_with_loss(space: gym.Space[Any], game: Description) -> bool:
@@ -22,36 +24,41 @@ def begins_with_loss(space: gym.Space[Any], game: Description) -> bool:
     own = game.observation_space()
     if not isinstance(space, gym.spaces.Box):
         return False
-    if hasattr(space, "bandit_features"):
+    if features_of(space):
         return len(space.shape) == 1
     ends = [space.low, space.high], [own.low, own.high]
     return space.shape == own.shape and np.allclose(*ends, rtol=ROUNDING, atol=0)
 
 
-def first_encoder(env: Any) -> Any:
+def first_encoder(env: AnyEnv) -> AnyEnv | None:
     """Return the innermost wrapper that re-encodes the observation, or ``None``."""
-    *wrappers, base = chain(env)
-    for member in [base][: not isinstance(base, PlaysGame)] + wrappers[::-1]:
-        # Normalizers of vector environments may keep the space.
-        if "obs_rms" in vars(member) and vars(member).get("norm_obs", True):
+    for member in reversed(list(chain(env))):
+        if isinstance(member, PlaysGame):
+            continue
+        if _is_normalizer(member):  # That of a vector environment may keep the space.
             return member
-        space = getattr(member, "single_observation_space", member.observation_space)
-        if not isinstance(member, PlaysGame) and not begins_with_loss(space, describe(member)):
+        if not begins_with_loss(single_observation_space(member), describe(member)):
             return member
     return None
 
 
-def require_loss(env: Any, reader: str, advice: str) -> None:
+def _is_normalizer(wrapper: AnyEnv) -> bool:
+    """Gymnasium's and SB3's both keep ``obs_rms``."""
+    return "obs_rms" in vars(wrapper) and vars(wrapper).get("norm_obs", True)
+
+
+def require_loss(env: AnyEnv, reader: str, advice: str) -> None:
     """Refuse an environment in which ``reader`` would take something else for the loss."""
     encoder = first_encoder(env)
-    if encoder is not None and not isinstance(vars(encoder).get("env"), _Tap):
+    is_tapped = isinstance(encoder, gym.Wrapper) and isinstance(encoder.env, _Tap)
+    if encoder is not None and not is_tapped:
         raise ValueError(
             f"{reader} reads the loss as obs[0], and {type(encoder).__name__} "
             f"re-encodes the observation: {advice}"
         )
 
 
-def require_own_encoding(env: Any, agent: str) -> None:
+def require_own_encoding(env: AnyEnv, agent: str) -> None:
     """Refuse wrappers that change what an agent's observations or actions mean."""
     require_loss(env, agent, "leave that wrapper out, or use play or compare, which see past it")
     for wrapper, beneath in itertools.pairwise(chain(env)):
@@ -65,21 +72,22 @@ def require_own_encoding(env: Any, agent: str) -> None:
 
 
 class _Tap(gym.ObservationWrapper[Any, Any, Any]):
-    latest: Any = None
+    latest: np.ndarray
 
-    def observation(self, observation: Any) -> Any:
+    def observation(self, observation: np.ndarray) -> np.ndarray:
         self.latest = np.array(observation)
         return observation
 
 
 @contextlib.contextmanager
-def tapped(env: gym.Env[Any, Any]) -> Iterator[_Tap | None]:
+def tapped(env: Env) -> Iterator[_Tap | None]:
     """While this lasts, keep the latest observation from beneath any re-encoding."""
     encoder = first_encoder(env)
-    if encoder is None:
+    if not isinstance(encoder, gym.Wrapper):
         yield None
         return
-    tap = encoder.env = _Tap(encoder.env)
+    tap = _Tap(encoder.env)
+    encoder.env = tap
     try:
         yield tap
     finally:

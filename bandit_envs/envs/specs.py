@@ -3,7 +3,8 @@
 import contextlib
 import dataclasses
 import os
-from typing import Any
+from collections.abc import Iterable, Sequence
+from typing import Any, Protocol, runtime_checkable
 
 import numpy as np
 from gymnasium.envs.registration import EnvSpec
@@ -11,29 +12,108 @@ from gymnasium.envs.registration import EnvSpec
 from bandit_envs.tables import Table, load_data, load_table, sources
 
 _LISTED_CELLS = 100_000
+_MOST_MODELS = 16  # A longer list is one of numbers, and is not searched to its end.
 _TABLES_OF_ARMS = ("losses", "gains", "prices", "relatives")
 _TABLES_WITH_TEXT = ("features", "labels", "experts")
+
+
+@runtime_checkable
+class SB3Model(Protocol):
+    """A model of Stable-Baselines3's, which we know by this attribute so as not to import it."""
+
+    policy_class: type
+
+
+@runtime_checkable
+class HasArray(Protocol):
+    """An array, a series or a frame, of any library."""
+
+    def __array__(self) -> np.ndarray: ...
+
+
+@runtime_checkable
+class Frame(HasArray, Protocol):
+    """A table of pandas, Polars or Arrow."""
+
+    columns: Iterable[object]
+
+    def __getitem__(self, name: object, /) -> HasArray: ...
 
 
 class Shared:
     """A large argument, which copies of the spec refer to and do not copy."""
 
-    def __init__(self, value: Any) -> None:
+    def __init__(self, value: object) -> None:
         self.value = value
 
-    def __deepcopy__(self, memo: dict[int, Any]) -> "Shared":
+    def __deepcopy__(self, memo: dict[int, object]) -> "Shared":
         return self
 
 
-def unshared(value: Any) -> Any:
+def unshared(value: object) -> Any:
+    """Return an argument as it was given, whatever its type."""
     return value.value if isinstance(value, Shared) else value
 
 
-def _loaded(frame: Any, argument: str) -> Table:
+def _for_spec(value: object, argument: str) -> object:
+    """Return an argument as plain data if it is small, and shared if it is large."""
+    if isinstance(value, os.PathLike):
+        return os.fspath(value)
+    if isinstance(value, SB3Model):  # Once it has learned, it cannot be deep-copied.
+        return Shared(value)
+    if isinstance(value, sources.Sparse):
+        return Shared(value)
+    if isinstance(value, dict):
+        if _is_large(value.values()) or _must_stay_frames(value):
+            return Shared(value)
+        return {name: _for_spec(entry, name) for name, entry in value.items()}
+    if isinstance(value, list | tuple):
+        return _list_for_spec(value, argument)
+    if not isinstance(value, HasArray):
+        return value
+    if np.size(value) > _LISTED_CELLS:
+        return Shared(value)
+    if isinstance(value, Frame):
+        return _frame_for_spec(value, argument)
+    return np.asarray(value).tolist()
+
+
+def _is_large(entries: Iterable[object]) -> bool:
+    return sum(getattr(entry, "size", 0) for entry in entries) > _LISTED_CELLS
+
+
+def _list_for_spec(entries: Sequence[object], argument: str) -> object:
+    if any(isinstance(entry, SB3Model) for entry in entries[:_MOST_MODELS]):
+        return Shared(entries)
+    if any(isinstance(entry, dict) for entry in entries):  # The games of a mix.
+        return [_for_spec(entry, argument) for entry in entries]
+    if not any(isinstance(entry, np.ndarray) for entry in entries):
+        return entries
+    if _is_large(entries):
+        return Shared(entries)
+    lists = [np.asarray(entry).tolist() for entry in entries]
+    # As lists, the players' arrays of a matrix game could be taken for a matrix of pairs.
+    is_ambiguous = argument == "game" and np.shape(lists[0])[-1:] == (len(lists),)
+    return {"players": lists} if is_ambiguous else lists
+
+
+def _frame_for_spec(frame: Frame, argument: str) -> object:
+    if argument in _TABLES_WITH_TEXT:
+        names = getattr(frame, "column_names", frame.columns)  # Arrow's `columns` are its data.
+        return {str(name): np.asarray(frame[name]).tolist() for name in names}
+    table = _loaded(frame, argument)
+    if table.names and len(set(table.names)) == len(table.names):
+        return dict(zip(table.names, table.values.T.tolist(), strict=True))
+    return table.values.tolist()
+
+
+def _loaded(frame: Frame, argument: str) -> Table:
+    if argument in _TABLES_OF_ARMS:
+        return load_table(frame, argument)
     if argument == "means":  # Its rows are rounds in one game, and contexts in another.
         with contextlib.suppress(ValueError):
             return load_table(frame, argument)
-    return (load_table if argument in _TABLES_OF_ARMS else load_data)(frame, argument)
+    return load_data(frame, argument)
 
 
 def _must_stay_frames(arguments: dict[str, Any]) -> bool:
@@ -43,46 +123,8 @@ def _must_stay_frames(arguments: dict[str, Any]) -> bool:
     if arguments.get("insist") or not sources.are_plain(arguments.values()):
         return True
     # A table of losses is listed without its column of ids or dates, which may pair its rows.
-    frames = {x: arguments[x] for x in ("losses", "means") if hasattr(arguments.get(x), "columns")}
+    frames = {x: arguments[x] for x in ("losses", "means") if isinstance(arguments.get(x), Frame)}
     return any(_loaded(frame, name).values.shape != frame.shape for name, frame in frames.items())
-
-
-def _for_spec(value: Any, argument: str) -> Any:
-    if isinstance(value, os.PathLike):
-        return os.fspath(value)
-    if isinstance(value, sources.Sparse):
-        return Shared(value)
-    if isinstance(value, dict):
-        is_large = sum(getattr(entry, "size", 0) for entry in value.values()) > _LISTED_CELLS
-        if is_large or _must_stay_frames(value):
-            return Shared(value)
-        return {name: _for_spec(entry, name) for name, entry in value.items()}
-    entries = value if isinstance(value, list | tuple) else [value]
-    if any(hasattr(entry, "policy_class") for entry in entries):
-        return Shared(value)  # A Stable-Baselines3 model that has learned cannot be deep-copied.
-    if entries is value and any(isinstance(entry, dict) for entry in entries):
-        return [_for_spec(entry, argument) for entry in entries]  # The games of a mix.
-    if entries is value and any(isinstance(entry, np.ndarray) for entry in entries):
-        is_large = sum(getattr(entry, "size", 0) for entry in value) > _LISTED_CELLS
-        if is_large:
-            return Shared(value)
-        lists = [np.asarray(entry).tolist() for entry in value]
-        # As lists, the players' arrays of a matrix game could be taken for a matrix of pairs.
-        is_ambiguous = argument == "game" and np.shape(value[0])[-1:] == (len(value),)
-        return {"players": lists} if is_ambiguous else lists
-    if not hasattr(value, "__array__"):
-        return value
-    if np.size(value) > _LISTED_CELLS:
-        return Shared(value)
-    if hasattr(value, "columns") and argument in _TABLES_WITH_TEXT:
-        names = getattr(value, "column_names", value.columns)
-        return {str(name): np.asarray(value[name]).tolist() for name in names}
-    if hasattr(value, "columns"):
-        table = _loaded(value, argument)
-        if table.names and len(set(table.names)) == len(table.names):
-            return dict(zip(table.names, table.values.T.tolist(), strict=True))
-        return table.values.tolist()
-    return np.asarray(value).tolist()
 
 
 class SharedSpec:

@@ -5,10 +5,22 @@ arguments by name, it is a *step* of a round. A *program* plays a list of steps,
 """
 
 from bandit_envs.kernels.compiling import Kernel, guarded, inline, kernel
-from bandit_envs.kernels.programs import HoldsPrograms, Program, Steps, copying, every
+from bandit_envs.kernels.programs import PicklesWithoutCaches, Program, Steps, copying, every
 from bandit_envs.kernels.steps import Prefix, Step, allocate, bind, zeros
 
 __all__ = [
-    "HoldsPrograms", "Kernel", "Prefix", "Program", "Step", "Steps",
-    "allocate", "bind", "copying", "every", "guarded", "inline", "kernel", "zeros",
+    "Kernel",
+    "PicklesWithoutCaches",
+    "Prefix",
+    "Program",
+    "Step",
+    "Steps",
+    "allocate",
+    "bind",
+    "copying",
+    "every",
+    "guarded",
+    "inline",
+    "kernel",
+    "zeros",
 ]  # fmt: skip

@@ -40,7 +40,8 @@ class Cache:
             # An entry that cannot be read or rebuilt, for whatever reason, is a miss.
             with contextlib.suppress(Exception):
                 content = path.read_bytes()
-                checksum, code = content[:_CHECKSUM_BYTES], content[_CHECKSUM_BYTES:]
+                checksum = content[:_CHECKSUM_BYTES]
+                code = content[_CHECKSUM_BYTES:]
                 if hashlib.sha256(code).digest() == checksum:
                     context.refresh()
                     return CompileResult._rebuild(context, *pickle.loads(code))

@@ -5,6 +5,7 @@ import inspect
 import threading
 import types
 import typing
+import weakref
 from collections.abc import Callable, Mapping
 from typing import Any, TypeVar
 
@@ -12,6 +13,7 @@ import numba
 from numba.core.dispatcher import Dispatcher
 from numba.core.errors import NumbaError
 from numba.core.targetconfig import ConfigStack
+from numba.core.types import Type
 from numba.extending import overload
 
 from bandit_envs.checks import is_ours
@@ -25,7 +27,10 @@ Function = TypeVar("Function", bound=Callable[..., Any])
 _OPTIONS = {"error_model": "numpy", "_nrt": False}
 # What Numba says of code that would allocate.
 _ALLOCATING = "NRT", "Only accept returning of array passed"
-_SCALARS = {int: numba.int64, float: numba.float64, bool: numba.boolean}
+
+_SCALARS: dict[object, Type] = {int: numba.int64, float: numba.float64, bool: numba.boolean}
+
+_inlined: weakref.WeakSet[Callable[..., Any]] = weakref.WeakSet()
 
 compiling = threading.RLock()
 """Held while code is compiled and stored: a second copy would be freed, with its address."""
@@ -35,7 +40,7 @@ def inline(function: Function) -> Function:
     """Make a helper callable from kernels. Its indices are checked if its caller's are."""
     _register(function, for_checked=False, checked=False)
     _register(function, for_checked=True, checked=True)
-    function.is_inline = True  # type: ignore[attr-defined]
+    _inlined.add(function)
     return function
 
 
@@ -47,25 +52,26 @@ def guarded(function: Function) -> Function:
 
 
 def _register(function: Callable[..., Any], for_checked: bool, checked: bool) -> None:
-    def implementation(*args: Any, **kwargs: Any) -> Any:
-        return function if bool(ConfigStack().top().boundscheck) == for_checked else None
+    def implementation(*args: Type, **kwargs: Type) -> Callable[..., Any] | None:
+        caller_is_checked = bool(ConfigStack().top().boundscheck)
+        return function if caller_is_checked == for_checked else None
 
     options = _OPTIONS | {"forceinline": True, "boundscheck": checked}
     overload(function, jit_options=options, strict=False)(implementation)
 
 
-def numba_type(hint: Any) -> Any:
+def numba_type(hint: object) -> Type:
     """Return Numba's type for a scalar, an array of ``bandit_envs.arrays``, or a tuple of them."""
     if hint in _SCALARS:
         return _SCALARS[hint]
-    if hasattr(hint, "_fields"):
+    if isinstance(hint, type) and issubclass(hint, tuple):
         fields = typing.get_type_hints(hint, include_extras=True).values()
         return numba.types.BaseTuple.from_types([numba_type(field) for field in fields], hint)
-    dtype, ndim, layout = hint.__metadata__[0]
+    _, (dtype, ndim, layout) = typing.get_args(hint)
     return numba.types.Array(getattr(numba, dtype), ndim, layout, readonly=layout == "A")
 
 
-def _with_new_helpers(function: Any) -> Any:
+def _with_new_helpers(function: Callable[..., Any]) -> Callable[..., Any]:
     """Copy a user's function, so that the helpers that it calls are compiled anew, and checked."""
     scope = dict(function.__globals__)
     for name in function.__code__.co_names:
@@ -73,7 +79,7 @@ def _with_new_helpers(function: Any) -> Any:
         if isinstance(helper, Dispatcher) and helper.py_func is not function:
             options = helper.targetoptions | {"boundscheck": True}
             scope[name] = numba.jit(**options)(_with_new_helpers(helper.py_func))
-        elif getattr(helper, "is_inline", False) and not is_ours(helper):
+        elif inspect.isfunction(helper) and helper in _inlined and not is_ours(helper):
             scope[name] = inline(_with_new_helpers(helper))
     return types.FunctionType(
         function.__code__, scope, None, function.__defaults__, function.__closure__
@@ -88,15 +94,15 @@ class Kernel:
     """
 
     def __init__(self, function: Callable[..., Any]) -> None:
-        self.function: Any = function
+        self.function = function
         self.__module__, self.__doc__ = function.__module__, function.__doc__
         self.name = function.__name__
         self.checked = not is_ours(function) or bool(numba.config.BOUNDSCHECK)
         self.addresses: dict[tuple[bool, ...], int] = {}
-        self._mark = ""
+        self._fingerprint = ""
 
     @functools.cached_property
-    def arguments(self) -> dict[str, Any]:
+    def arguments(self) -> dict[str, Type]:
         """Numba's type of each argument, by name."""
         hints = typing.get_type_hints(self.function, include_extras=True)
         try:
@@ -104,38 +110,41 @@ class Kernel:
                 name: OBJECT if hints[name] is object and is_ours(self) else numba_type(hints[name])
                 for name in inspect.signature(self.function).parameters
             }
-        except (KeyError, AttributeError, TypeError):
+        except (KeyError, AttributeError, TypeError, ValueError):
             raise TypeError(
                 f"annotate each argument of the kernel {self.name} as int, float, bool "
                 "or one of the arrays in bandit_envs.arrays"
             ) from None
 
     @functools.cached_property
-    def run(self) -> Any:
+    def run(self) -> Dispatcher:
         """The kernel as Python calls it, with its arguments in order and without the GIL."""
         return self.compile(self.function, tuple(self.arguments.values()))
 
     @functools.cached_property
-    def entry(self) -> Any:
+    def entry(self) -> Callable[..., Any]:
         """`run`, without the look at its arguments' types that each call would cost."""
         (compiled,) = self.run.overloads.values()
         return compiled.entry_point
 
-    def call(self, values: Mapping[str, Any]) -> Any:
+    def call(self, values: Mapping[str, object]) -> None:
         """Run it on those of ``values`` that it names."""
-        return self.run(*map(values.__getitem__, self.arguments))
+        self.run(*map(values.__getitem__, self.arguments))
 
-    def body(self) -> Any:
+    def body(self) -> Dispatcher:
         """Return the kernel as a helper for other compiled code."""
         function = self.function if is_ours(self.function) else _with_new_helpers(self.function)
         return numba.njit(forceinline=True, boundscheck=self.checked, **_OPTIONS)(function)
 
     def forget_if_stale(self) -> None:
         """Numba freezes the globals that a kernel reads, and a user may have changed one since."""
-        if (mark := fingerprint(self.function)) != self._mark:
-            self._mark, self.addresses = mark, {}
+        if (current := fingerprint(self.function)) != self._fingerprint:
+            self._fingerprint = current
+            self.addresses = {}
 
-    def compile(self, source: Any, signature: tuple[Any, ...], *sources: Any) -> Any:
+    def compile(
+        self, source: Callable[..., Any], signature: tuple[Type, ...], *sources: object
+    ) -> Dispatcher:
         """Compile this kernel, or a function round it that ``sources`` went into."""
         if numba.config.DISABLE_JIT:
             raise RuntimeError("bandit-envs cannot play without Numba: unset NUMBA_DISABLE_JIT")
@@ -146,9 +155,9 @@ class Kernel:
         options["nogil"] = OBJECT not in signature
         dispatcher = numba.njit(**options)(function)
         if is_ours(self.function):
-            mark = fingerprint(self.function, self.arguments, options, *sources)
+            key = fingerprint(self.function, self.arguments, options, *sources)
             # The name is also the machine code's symbol, which no other kernel may share.
-            function.__qualname__ = f"{self.name}_{mark}"
+            function.__qualname__ = f"{self.name}_{key}"
             dispatcher._cache = Cache(function.__qualname__)
         try:
             dispatcher.compile(signature)

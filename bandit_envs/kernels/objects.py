@@ -4,11 +4,23 @@ A kernel with an argument annotated ``object`` holds the GIL, and may call these
 reference, or null with an exception set, as CPython's own functions do.
 """
 
-from typing import Any
+import sys
+from collections.abc import Callable, Sequence
 
+from llvmlite.ir import IRBuilder, Value
 from numba import types
 from numba.core import cgutils
+from numba.core.base import BaseContext
+from numba.core.types import Type
+from numba.core.typing import Context as TypingContext
+from numba.core.typing import Signature
 from numba.extending import NativeValue, box, intrinsic, models, register_model, unbox
+
+Intrinsic = tuple[Signature, Callable[..., Value]]
+"""What a Numba intrinsic returns: its signature, and the function that generates its code."""
+
+HAS_KNOWN_LAYOUT = sys.maxsize > 2**32 and sys.byteorder == "little"
+"""Whether objects are made of 64-bit little-endian words. If not, nothing here may be called."""
 
 
 class _ObjectType(types.Type):
@@ -16,7 +28,8 @@ class _ObjectType(types.Type):
         super().__init__("python_object")
 
 
-OBJECT, _INT = _ObjectType(), types.int64
+OBJECT = _ObjectType()
+_INT = types.int64
 register_model(_ObjectType)(models.OpaqueModel)
 unbox(_ObjectType)(lambda _, given, c: NativeValue(c.builder.bitcast(given, cgutils.voidptr_t)))
 box(_ObjectType)(lambda _, result, c: c.builder.bitcast(result, c.pyapi.pyobj))
@@ -41,43 +54,49 @@ CONTIGUOUS_AND_ALIGNED = 0x101
 
 
 @intrinsic
-def item(typing_context: Any, parts: Any, place: Any) -> Any:
+def item(typing_context: TypingContext, parts: Type, place: Type) -> Intrinsic:
     """Borrow a tuple's item, with no check."""
     return OBJECT(OBJECT, _INT), lambda _, builder, __, given: builder.load(_slot(builder, *given))
 
 
 @intrinsic
-def set_item(typing_context: Any, parts: Any, place: Any, value: Any) -> Any:
+def set_item(typing_context: TypingContext, parts: Type, place: Type, value: Type) -> Intrinsic:
     """Hand a reference over to a new tuple."""
 
-    def generate(context: Any, builder: Any, signature: Any, given: Any) -> Any:
+    def generate(
+        context: BaseContext, builder: IRBuilder, signature: Signature, given: Sequence[Value]
+    ) -> Value:
         builder.store(given[2], _slot(builder, *given[:2]))
         return context.get_dummy_value()
 
     return types.void(OBJECT, _INT, OBJECT), generate
 
 
-def _slot(builder: Any, parts: Any, place: Any) -> Any:
+def _slot(builder: IRBuilder, parts: Value, place: Value) -> Value:
     first = cgutils.pointer_add(builder, parts, tuple.__basicsize__, parts.type.as_pointer())
     return builder.gep(first, [place])
 
 
 @intrinsic
-def address(typing_context: Any, thing: Any) -> Any:
+def address(typing_context: TypingContext, thing: Type) -> Intrinsic:
     """``id(thing)``, or 0 for null."""
 
-    def generate(context: Any, builder: Any, signature: Any, given: Any) -> Any:
+    def generate(
+        context: BaseContext, builder: IRBuilder, signature: Signature, given: Sequence[Value]
+    ) -> Value:
         return builder.ptrtoint(given[0], context.get_value_type(_INT))
 
     return _INT(OBJECT), generate
 
 
 @intrinsic
-def pointer(typing_context: Any, where: Any, dtype: Any) -> Any:
+def pointer(typing_context: TypingContext, where: Type, dtype: Type) -> Intrinsic:
     """The numbers of this type at an address, to be indexed with no check."""
     kind = types.CPointer(dtype.instance_type)
 
-    def generate(context: Any, builder: Any, signature: Any, given: Any) -> Any:
+    def generate(
+        context: BaseContext, builder: IRBuilder, signature: Signature, given: Sequence[Value]
+    ) -> Value:
         return builder.inttoptr(given[0], context.get_value_type(kind))
 
     return kind(_INT, dtype), generate

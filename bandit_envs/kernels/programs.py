@@ -2,36 +2,47 @@
 
 import functools
 import itertools
-from collections.abc import Callable, Iterable, Iterator
-from typing import Any
+from collections.abc import Callable, Sequence
+from typing import NoReturn
 
 import numba
 import numpy as np
+from llvmlite.ir import IRBuilder, Value
 from numba.core import cgutils
+from numba.core.base import BaseContext
+from numba.core.types import Type
+from numba.core.typing import Context as TypingContext
+from numba.core.typing import Signature
 from numba.extending import intrinsic
 
 from bandit_envs.arrays import Indices, Matrix
 from bandit_envs.kernels.compiling import inline, kernel
 from bandit_envs.kernels.fields import data
+from bandit_envs.kernels.objects import HAS_KNOWN_LAYOUT, Intrinsic
 from bandit_envs.kernels.steps import ENTRY_ARGUMENTS, Step, bind
 
-Steps = list[Step | Callable[[int], Any]]
+PythonStep = Callable[[int], object]
+Steps = list[Step | PythonStep]
 """Bound kernels, and Python functions of the round."""
 
 # Compiled steps follow two words that tell where they stopped: the round, and the step's place.
 # A zero follows the last.
 _ROUND, _PLACE, _FIRST_STEP = range(3)
-_LENGTH, _ARGUMENTS = 1, 2
+_LENGTH = 1
+_ARGUMENTS = 2
 
 
 @intrinsic
-def _call(typing_context: Any, code: Any, place: Any, t: Any) -> Any:
+def _call(typing_context: TypingContext, code: Type, place: Type, t: Type) -> Intrinsic:
     """Call the step at ``code[place]``. An exception in it goes on to our own caller."""
 
-    def generate(context: Any, builder: Any, signature: Any, given: Any) -> Any:
+    def generate(
+        context: BaseContext, builder: IRBuilder, signature: Signature, given: Sequence[Value]
+    ) -> Value:
         is_array = isinstance(code, numba.types.Array)
         words = context.make_array(code)(context, builder, given[0]).data if is_array else given[0]
-        step, convention = builder.gep(words, [given[1]]), context.call_conv
+        step = builder.gep(words, [given[1]])
+        convention = context.call_conv
         function = convention.get_function_type(numba.int64, ENTRY_ARGUMENTS)
         entry = builder.inttoptr(builder.load(step), function.as_pointer())
         packed = builder.ptrtoint(cgutils.gep(builder, step, _ARGUMENTS), given[2].type)
@@ -73,55 +84,71 @@ def _play_round(code: object, t: int) -> int:
     return play_steps(data(code, np.int64), t)
 
 
+_play_round_portably = kernel(play_steps)
+
+
 class _Compiled:
     """Consecutive compiled steps. One call plays them, for many rounds without the GIL."""
 
-    def __init__(self, steps: Iterable[Step]) -> None:
-        self._steps = list(steps)
-        words = bytes(8 * _FIRST_STEP), *(step.code for step in self._steps), bytes(8)
+    def __init__(self, steps: list[Step]) -> None:
+        self._steps = steps
+        header = bytes(8 * _FIRST_STEP)
+        end_mark = bytes(8)
+        words = [header, *(step.code for step in steps), end_mark]
         self.code = np.frombuffer(bytearray().join(words), np.int64)
-        self._once, self._loop = _play_round.entry, _play_rounds.entry
+        self._once = (_play_round if HAS_KNOWN_LAYOUT else _play_round_portably).entry
+        self._loop = _play_rounds.entry
 
     def play(self, t: int, end: int | None = None) -> None:
+        """Play round t, or the rounds from t up to ``end``."""
         try:
             run = self._once(self.code, t) if end is None else self._loop(self.code, t, end)
         except Exception as error:
-            error.add_note(f"in the kernel {self._last().kernel.name}, round {self.code[_ROUND]}")
+            name = self._latest_step().kernel.name
+            error.add_note(f"in the kernel {name}, round {self.code[_ROUND]}")
             raise
         if run >= 0:
-            raise ValueError(self.explain(run, t))
+            raise ValueError(self.explain(run))
 
-    def explain(self, run: int, _: int) -> str:
-        step, t = self._last(), int(self.code[_ROUND])
+    def explain(self, run: int) -> str:
+        """Return the message of the check that has just found this run at fault."""
+        step = self._latest_step()
+        t = int(self.code[_ROUND])
         if step.explain is None:
             return (
                 f"the kernel {step.kernel.name} returned {run} in round {t}, and must return None"
             )
         return step.explain(run, t)
 
-    def _last(self) -> Step:
-        places = itertools.accumulate((len(x.code) // 8 for x in self._steps), initial=_FIRST_STEP)
-        return self._steps[list(places).index(self.code[_PLACE])]
+    def _latest_step(self) -> Step:
+        lengths = (len(step.code) // 8 for step in self._steps)
+        places = list(itertools.accumulate(lengths, initial=_FIRST_STEP))
+        return self._steps[places.index(self.code[_PLACE])]
 
 
 class Program:
     """``play(t)`` plays round t. A failed check raises ``ValueError``."""
 
     def __init__(self, steps: Steps) -> None:
-        self._groups = list(_grouped(steps))
-        self._parts = [x.play if isinstance(x, _Compiled) else x for x in self._groups]
-        self.compiled = all(isinstance(step, Step) for step in steps)
-        self.play = self._parts[0] if len(self._parts) == 1 else self._play_parts
+        groups = _grouped(steps)
+        self._parts = [x.play if isinstance(x, _Compiled) else x for x in groups]
+        self._whole = groups[0] if len(groups) == 1 and isinstance(groups[0], _Compiled) else None
+        self.play: PythonStep = self._parts[0] if len(groups) == 1 else self._play_parts
+
+    @property
+    def compiled(self) -> bool:
+        return self._whole is not None
 
     @property
     def code(self) -> Indices:
         """What `play_steps` takes, if every step is compiled."""
-        (part,) = self._groups
-        return part.code
+        assert self._whole
+        return self._whole.code
 
-    def refuse(self, run: int) -> None:
+    def refuse(self, run: int) -> NoReturn:
         """Raise for the run at fault that `play_steps` returned."""
-        raise ValueError(self._groups[0].explain(run, 0))
+        assert self._whole
+        raise ValueError(self._whole.explain(run))
 
     def _play_parts(self, t: int) -> None:
         for part in self._parts:
@@ -129,17 +156,28 @@ class Program:
 
     def run(self, first: int, end: int) -> None:
         """Play the rounds from ``first`` up to ``end``."""
-        if self.compiled and self._parts:
-            self._parts[0](first, end)
-            return
-        for t in range(first, end):
-            self.play(t)
+        if self._whole:
+            self._whole.play(first, end)
+        else:
+            for t in range(first, end):
+                self.play(t)
 
 
-def _grouped(steps: Steps) -> Iterator[Any]:
-    for compiled, group in itertools.groupby(steps, lambda step: isinstance(step, Step)):
-        members: list[Any] = list(group)
-        yield from [_Compiled(members)] if compiled else members
+def _grouped(steps: Steps) -> list[_Compiled | PythonStep]:
+    """Join each stretch of compiled steps."""
+    groups: list[_Compiled | PythonStep] = []
+    stretch: list[Step] = []
+    for step in steps:
+        if isinstance(step, Step):
+            stretch.append(step)
+            continue
+        if stretch:
+            groups.append(_Compiled(stretch))
+            stretch = []
+        groups.append(step)
+    if stretch:
+        groups.append(_Compiled(stretch))
+    return groups
 
 
 @kernel
@@ -150,11 +188,16 @@ def _now_and_then(code: Indices, period: int, phase: int, t: int) -> int:
 def every(period: int, phase: int, steps: Steps) -> Steps:
     """Play ``steps`` only when ``t % period == phase``, and give them ``t // period`` for t."""
 
-    def slowed(part: Any) -> Any:
+    def slowed(part: _Compiled | PythonStep) -> Step | PythonStep:
         if isinstance(part, _Compiled):
             values = {"code": part.code, "period": period, "phase": phase}
-            return bind(_now_and_then, values, part.explain)
-        return lambda t: t % period == phase and part(t // period)
+            return bind(_now_and_then, values, lambda run, t: part.explain(run))
+
+        def now_and_then(t: int) -> None:
+            if t % period == phase:
+                part(t // period)
+
+        return now_and_then
 
     return [slowed(part) for part in _grouped(steps)]
 
@@ -170,10 +213,13 @@ def copying(source: Matrix, target: Matrix) -> Step:
     return bind(_copy, {"source": source, "target": target})
 
 
-class HoldsPrograms:
-    """Steps hold addresses, so they live in cached properties, which copies leave out."""
+class PicklesWithoutCaches:
+    """Copies and pickles of it leave its cached properties out.
 
-    def __getstate__(self) -> dict[str, Any]:
+    Steps are kept in those, since they hold the addresses of this very object's arrays.
+    """
+
+    def __getstate__(self) -> dict[str, object]:
         return {
             name: value
             for name, value in vars(self).items()

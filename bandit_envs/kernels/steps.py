@@ -12,16 +12,28 @@ from typing import Any, NamedTuple
 
 import numba
 import numpy as np
+from llvmlite.ir import IRBuilder, Value
 from numba import types
 from numba.core import cgutils
+from numba.core.base import BaseContext
+from numba.core.dispatcher import Dispatcher
+from numba.core.types import Type
+from numba.core.typing import Context as TypingContext
+from numba.core.typing import Signature
 from numba.extending import intrinsic
 from numba.np.arrayobj import populate_array
 
 from bandit_envs.arrays import Indices, aligned
 from bandit_envs.checks import is_ours, unknown
 from bandit_envs.kernels.compiling import Kernel, compiling
+from bandit_envs.kernels.objects import Intrinsic
 
 Values = Mapping[str, Any]
+"""What kernels may name: scalars, arrays, and lists of `Prefix`."""
+Explain = Callable[[int, int], str]
+"""Gives a check's message, from the run at fault and the round."""
+Pack = Callable[[Any], Sequence[float]]
+"""Turns an argument into words."""
 ENTRY_ARGUMENTS = (types.int64, types.int64)
 """The address of the packed arguments, and the round."""
 
@@ -64,40 +76,39 @@ class Step(NamedTuple):
 
     kernel: Kernel
     code: bytes
-    arguments: list[Any]
-    explain: Callable[[int, int], str] | None
+    arguments: list[object]
+    explain: Explain | None
 
 
-def bind(
-    kernel: Kernel,
-    values: Values,
-    explain: Callable[[int, int], str] | None = None,
-    names: Sequence[str] | None = None,
-) -> Step:
-    """Give a kernel the values that its arguments are named after, or else those of ``names``."""
+def bind(kernel: Kernel, values: Values, explain: Explain | None = None) -> Step:
+    """Give a kernel the values that its arguments are named after."""
     if not is_ours(kernel.function):
         kernel.forget_if_stale()
-    packer, words, arguments = _packer(kernel), list[Any](), []
-    for name, own, pack in zip(
-        names or kernel.arguments, kernel.arguments, packer.packs, strict=True
-    ):
+    packer = _packer(kernel)
+    words: list[float] = []
+    arguments = []
+    for name, pack in zip(kernel.arguments, packer.packs, strict=True):
         if name != "t" and name not in values:
             raise TypeError(f"in the kernel {kernel.name}: {unknown('argument', name, values)}")
         value = _ROUND if name == "t" else values[name]
         try:
             words += pack(value)
         except (TypeError, ValueError, AttributeError):
-            given = f"of shape {value.shape}" if hasattr(value, "shape") else repr(value)
+            given = f"of shape {value.shape}" if isinstance(value, np.ndarray) else repr(value)
             raise TypeError(
-                f"the kernel {kernel.name} takes {own} as {kernel.arguments[own]}, "
+                f"the kernel {kernel.name} takes {name} as {kernel.arguments[name]}, "
                 f"and it is {given}"
             ) from None
         arguments.append(value)
     # A user's kernel is compiled in every process, so one version must do.
-    ones = tuple(not kernel.checked and getattr(x, "shape", ())[-1:] == (1,) for x in arguments)
+    ones = tuple(not kernel.checked and _has_one_run(x) for x in arguments)
     address = kernel.addresses.get(ones) or _link(kernel, ones)
     code = packer.layout.pack(address, len(words) + 2, *words)
     return Step(kernel, code, arguments, explain)
+
+
+def _has_one_run(value: object) -> bool:
+    return isinstance(value, np.ndarray) and value.shape[-1] == 1
 
 
 class _Round:
@@ -110,7 +121,7 @@ _ROUND = _Round()
 
 class _Packer(NamedTuple):
     layout: struct.Struct
-    packs: tuple[Callable[[Any], Sequence[Any]], ...]
+    packs: tuple[Pack, ...]
 
 
 @functools.lru_cache(maxsize=1024)
@@ -121,36 +132,59 @@ def _packer(kernel: Kernel) -> _Packer:
     return _Packer(layout, tuple(pack for _, pack in parts))
 
 
-def _words_of(kind: Any) -> tuple[str, Callable[[Any], Sequence[Any]]]:
+def _words_of(kind: Type) -> tuple[str, Pack]:
+    """Return the `struct` letters of an argument's words, and the function that gives them."""
     if isinstance(kind, types.Array):
-        form, is_strided = (kind.ndim, np.dtype(kind.dtype.name)), kind.layout == "A"
-
-        def array(value: Any) -> Sequence[int]:
-            if (value.ndim, value.dtype) != form or not (is_strided or value.flags.c_contiguous):
-                raise TypeError
-            return (
-                _address(value if is_strided else writable(value)),
-                *value.shape,
-                *(value.strides if is_strided else ()),
-            )
-
-        return "q" * (1 + kind.ndim * (1 + is_strided)), array
+        return _words_of_array(kind)
     if isinstance(kind, types.BaseTuple):
-        fields = [_words_of(field)[1] for field in kind]
-        return "qq" * len(fields), lambda prefixes: [
-            word
-            for field, prefix in zip(fields, prefixes, strict=True)
-            for word in (field(prefix.array)[0], _address(prefix.length))
-        ]
+        return _words_of_prefixes(kind)
     if isinstance(kind, types.Integer):
-        return "qq", lambda value: (1, 0) if value is _ROUND else (0, _whole(value))
-    return ("d", lambda x: [float(x)]) if kind == types.float64 else ("q", lambda x: [bool(x)])
+        return "qq", _pack_int
+    if kind == types.float64:
+        return "d", lambda value: [float(value)]
+    return "q", lambda value: [bool(value)]
 
 
-def _whole(value: Any) -> int:
+def _words_of_array(kind: Type) -> tuple[str, Pack]:
+    """An array is its address and its shape and, if it need not be contiguous, its strides."""
+    form = kind.ndim, np.dtype(kind.dtype.name)
+
+    def pack_strided(array: np.ndarray) -> Sequence[int]:
+        if (array.ndim, array.dtype) != form:
+            raise TypeError
+        return _address(array), *array.shape, *array.strides
+
+    def pack_contiguous(array: np.ndarray) -> Sequence[int]:
+        if (array.ndim, array.dtype) != form or not array.flags.c_contiguous:
+            raise TypeError
+        return _address(writable(array)), *array.shape
+
+    if kind.layout == "A":
+        return "q" * (1 + 2 * kind.ndim), pack_strided
+    return "q" * (1 + kind.ndim), pack_contiguous
+
+
+def _words_of_prefixes(kind: Type) -> tuple[str, Pack]:
+    """Each field of a tuple is the address of its array, and that of its length."""
+    packs = [_words_of_array(field)[1] for field in kind]
+
+    def pack(prefixes: Sequence[Prefix]) -> Sequence[float]:
+        words = []
+        for pack_array, prefix in zip(packs, prefixes, strict=True):
+            array_address = pack_array(prefix.array)[0]
+            words += [array_address, _address(prefix.length)]
+        return words
+
+    return "qq" * len(packs), pack
+
+
+def _pack_int(value: "int | _Round") -> tuple[int, int]:
+    """An int is two words, a and b, and stands for ``a * t + b``."""
+    if isinstance(value, _Round):
+        return 1, 0
     if int(value) != value:
         raise ValueError
-    return int(value)
+    return 0, int(value)
 
 
 def writable(array: np.ndarray) -> np.ndarray:
@@ -163,9 +197,9 @@ def writable(array: np.ndarray) -> np.ndarray:
     return array
 
 
-def _address(array: Any) -> int:
+def _address(array: np.ndarray) -> int:
     try:  # A third of the time of the general way, for all but strided, empty or read-only arrays.
-        return ctypes.addressof(ctypes.c_char.from_buffer(array))
+        return ctypes.addressof(ctypes.c_char.from_buffer(array))  # type: ignore[arg-type]
     except (TypeError, ValueError):
         return array.ctypes.data
 
@@ -176,11 +210,14 @@ def _link(kernel: Kernel, ones: tuple[bool, ...]) -> int:
     ``ones`` marks the arrays whose last axis has length 1. With that known, the loops over a
     single run vanish, and SIMD goes to the loops over arms.
     """
-    body, kinds = kernel.body(), types.BaseTuple.from_types(list(kernel.arguments.values()))
+    body = kernel.body()
+    kinds = types.BaseTuple.from_types(list(kernel.arguments.values()))
 
     @intrinsic
-    def unpack(typing_context: Any, address: Any, t: Any) -> Any:
-        def generate(context: Any, builder: Any, signature: Any, given: Any) -> Any:
+    def unpack(typing_context: TypingContext, address: Type, t: Type) -> Intrinsic:
+        def generate(
+            context: BaseContext, builder: IRBuilder, signature: Signature, given: Sequence[Value]
+        ) -> Value:
             words = _words(builder, given[0])
             values = [
                 _argument(context, builder, kind, words, given[1], is_one)
@@ -205,8 +242,10 @@ def _link(kernel: Kernel, ones: tuple[bool, ...]) -> int:
 
 
 @intrinsic
-def _run_at_fault(typing_context: Any, result: Any) -> Any:
-    def generate(context: Any, builder: Any, signature: Any, given: Any) -> Any:
+def _run_at_fault(typing_context: TypingContext, result: Type) -> Intrinsic:
+    def generate(
+        context: BaseContext, builder: IRBuilder, signature: Signature, given: Sequence[Value]
+    ) -> Value:
         if isinstance(result, types.Integer):
             return context.cast(builder, given[0], result, types.int64)
         return context.get_constant(types.int64, -1)
@@ -214,17 +253,23 @@ def _run_at_fault(typing_context: Any, result: Any) -> Any:
     return types.int64(result), generate
 
 
-def _words(builder: Any, address: Any) -> Iterator[Any]:
-    first, place = builder.inttoptr(address, address.type.as_pointer()), 0
+def _words(builder: IRBuilder, address: Value) -> Iterator[Value]:
+    first = builder.inttoptr(address, address.type.as_pointer())
+    place = 0
     while True:
         yield builder.load(cgutils.gep(builder, first, place))
         place += 1
 
 
 def _argument(
-    context: Any, builder: Any, kind: Any, words: Iterator[Any], t: Any, is_one: bool
-) -> Any:
-    """Unpack one argument. An int is two words, a and b, and stands for ``a * t + b``."""
+    context: BaseContext,
+    builder: IRBuilder,
+    kind: Type,
+    words: Iterator[Value],
+    t: Value,
+    is_one: bool,
+) -> Value:
+    """Unpack one argument, as `_words_of` packed it."""
     if isinstance(kind, types.Integer):
         return builder.add(builder.mul(next(words), t), next(words))
     if kind == types.boolean:
@@ -238,16 +283,18 @@ def _argument(
 
 
 def _array(
-    context: Any,
-    builder: Any,
-    kind: Any,
-    words: Iterator[Any],
+    context: BaseContext,
+    builder: IRBuilder,
+    kind: Type,
+    words: Iterator[Value],
     is_prefix: bool = False,
     is_one: bool = False,
-) -> Any:
-    array, size = context.make_array(kind)(context, builder), context.get_constant(numba.intp, 8)
+) -> Value:
+    array = context.make_array(kind)(context, builder)
+    size = context.get_constant(numba.intp, 8)
     data = builder.inttoptr(next(words), array.data.type)
-    shape, strides = [next(words) for _ in range(kind.ndim)], [size]
+    shape = [next(words) for _ in range(kind.ndim)]
+    strides = [size]
     if is_one:
         shape[-1] = context.get_constant(numba.intp, 1)
     if is_prefix:
@@ -261,4 +308,6 @@ def _array(
 
 
 _SOURCES = _run_at_fault, _words, _argument
-_linked: list[Any] = []
+"""The code that goes into every entry point, and so into its key in the cache."""
+_linked: list[Dispatcher] = []
+"""Keeps compiled code alive, since steps know it only by its address."""

@@ -1,23 +1,31 @@
-"""The rules of a mix: each run's losses come from the game that its seed draws."""
+"""``MixedBandit-v0``: the losses of each run come from the game that its seed draws."""
 
 import dataclasses
 import functools
-from collections.abc import Sequence
+import inspect
+import reprlib
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, Self
 
+import gymnasium as gym
 import numpy as np
+from numpy.typing import ArrayLike
 
-from bandit_envs.arms.batch import ArmsBatch
-from bandit_envs.arms.description import ArmsDescription
-from bandit_envs.arms.game import ArmsGame
-from bandit_envs.arms.ledger import settle
+from bandit_envs.arms.game import ArmsBatch, ArmsDescription, ArmsGame
 from bandit_envs.arms.sequences import LossSequence
 from bandit_envs.arrays import Indices, Keys, Matrix, Stack, Vector
-from bandit_envs.core.batch import Batch
-from bandit_envs.core.ledger import Score, Scores
+from bandit_envs.checks import numeric, one_of, unknown, whole
+from bandit_envs.core.game import Game
+from bandit_envs.core.ledger import PerRun, Score, Scores
 from bandit_envs.core.round import Round
-from bandit_envs.kernels import Step, Steps, bind, kernel
+from bandit_envs.envs.factory import Factory
+from bandit_envs.envs.game_wrapper import is_plain, time_limit
+from bandit_envs.envs.interface import Env, game_of
+from bandit_envs.envs.single import BanditEnv
+from bandit_envs.envs.specs import unshared
+from bandit_envs.kernels import Kernel, Step, Steps, bind, kernel
+from bandit_envs.registration import bandit_ids, maker_of
 from bandit_envs.streams import stream_keys, uniforms
 
 
@@ -25,7 +33,7 @@ from bandit_envs.streams import stream_keys, uniforms
 class MixedScore(Score):
     """``game`` is the place in ``games`` of the one that was played."""
 
-    game: Any
+    game: PerRun
 
 
 @kernel
@@ -52,7 +60,9 @@ class Mixture(LossSequence):
     """Stands for the games' own sequences and adversaries, which `MixedBatch` plays."""
 
     def __init__(self, games: Sequence[ArmsGame], weights: Vector) -> None:
-        self.games, self.weights, self.arms = tuple(games), weights, games[0].sequence.arms
+        self.games = tuple(games)
+        self.weights = weights
+        self.arms = games[0].sequence.arms
         lows, highs = zip(*(game.arm_range for game in games), strict=True)
         self.loss_range = min(lows), max(highs)
         self.compiled = all(game.compiled for game in games)
@@ -85,9 +95,11 @@ class MixedGame(ArmsGame):
     def cells(self) -> int:
         return super().cells + max(game.cells for game in self.sequence.games)
 
-    def apart(self) -> Self:
-        games = [game.apart() for game in self.sequence.games]
-        return dataclasses.replace(super().apart(), sequence=Mixture(games, self.sequence.weights))
+    def with_copied_adversaries(self) -> Self:
+        games = [game.with_copied_adversaries() for game in self.sequence.games]
+        return dataclasses.replace(
+            super().with_copied_adversaries(), sequence=Mixture(games, self.sequence.weights)
+        )
 
     def start(self, seeds: Keys) -> "MixedBatch":
         return MixedBatch(self, self.description.new_round(seeds))
@@ -100,34 +112,40 @@ class MixedBatch(ArmsBatch):
 
     def __init__(self, game: MixedGame, round: Round) -> None:
         super().__init__(game, round)
-        self._drawn, games = game.sequence.draw(round.seeds), game.sequence.games
+        self._drawn = game.sequence.draw(round.seeds)
+        games = game.sequence.games
         shares = {i: np.flatnonzero(self._drawn == i) for i in np.unique(self._drawn)}
         self._parts = [(runs, games[i].start(round.seeds[runs])) for i, runs in shares.items()]
 
-    def restart(self, seeds: Keys) -> None:
+    def restart(self, seeds: Keys) -> Self:
         """The shares change, so nothing can stay bound."""
-        self.__dict__ = vars(self.game.start(seeds))
+        return type(self)(self.game, self.game.description.new_round(seeds))
 
-    def steps(self, filling: Steps | None = None) -> Steps:
-        own, before, after = self.round, Steps(), Steps()
+    def filling(self) -> Steps:
+        steps: Steps = []
         for runs, part in self._parts:
-            steps, theirs = part.round_steps, part.round
-            entry = [getattr(step, "kernel", None) for step in steps].index(settle)
             if part.game.description.reads_policy or part.layers:
-                before.append(_moving(_gather, runs, own.policy, theirs.policy))
-            before += [*steps[:entry], _moving(_scatter, runs, own.losses, theirs.losses)]
-            if observing := steps[entry + 1 :]:
-                after.append(_moving(_gather_arms, runs, own.arm, theirs.arm))
-                after += [_moving(_gather, runs, own.losses, theirs.losses), *observing]
-        return super().steps(before) + after
+                steps.append(_moving(_gather, runs, self.round.policy, part.round.policy))
+            steps += [*part.filling(), *part.choosing()]
+            steps.append(_moving(_scatter, runs, self.round.losses, part.round.losses))
+        return steps
 
-    def scores(self) -> Scores:
-        return super().scores() | {"game": self._drawn.copy()}
+    def observing(self) -> Steps:
+        steps = super().observing()
+        for runs, part in self._parts:
+            if observing := part.observing():
+                steps.append(_moving(_gather_arms, runs, self.round.arm, part.round.arm))
+                steps.append(_moving(_gather, runs, self.round.losses, part.round.losses))
+                steps += observing
+        return steps
+
+    def scores_after(self, rounds: int | Indices) -> Scores:
+        return super().scores_after(rounds) | {"game": self._drawn.copy()}
 
     def comparators(self) -> Stack:
         if not self.game.description.oblivious:
-            return Batch.comparators(self)
-        totals = self.ledger["totals"] + self.t * self.game.offset
+            return self.no_comparators()
+        totals = self.arm_totals()
         best = totals.argmin(axis=0)
         for runs, part in self._parts:
             if (means := part.game.sequence.mean_losses(part.sequence)) is not None:
@@ -135,5 +153,145 @@ class MixedBatch(ArmsBatch):
         return np.take_along_axis(totals, best[None], axis=0)[None]
 
 
-def _moving(kernel: Any, runs: Indices, whole: np.ndarray, part: np.ndarray) -> Step:
+def _moving(kernel: Kernel, runs: Indices, whole: np.ndarray, part: np.ndarray) -> Step:
     return bind(kernel, {"runs": runs, "whole": whole, "part": part})
+
+
+GameEntry = str | Mapping[str, Any]
+"""An id, or ``{"id": ..., "set": {...}}``."""
+MAX_GAMES = 1000
+_GAMES = ("StochasticBandit-v0", "AdversarialBandit-v0", "AdaptiveGreedyAdversary-v0")
+_ALIKE = {
+    "arms": "set arms= on the mix",
+    "horizon": "set horizon= on the mix. To train over a range, give train its horizons",
+    "switching_cost": "mix games that have the same",
+    "feedback": "wrap the mix, and not one of its games",
+}
+
+
+@Factory
+def mixed_bandit(
+    *,
+    games: Sequence[GameEntry] | None = None,
+    weights: ArrayLike | None = None,
+    horizon: int | None = None,
+    arms: int | None = None,
+    actions: str | None = None,
+) -> Env:
+    """Each episode plays one of several K-armed games, drawn from its seed."""
+    if games is None:
+        games = _GAMES
+        arms = 2 if arms is None else arms
+    given = {"horizon": horizon, "arms": arms}
+    sizes = {name: size for name, size in given.items() if size is not None}
+    entries = _entries(games)
+    members = [_member(id, _taken(id, sizes) | settings) for id, settings in entries]
+    _require_alike([id for id, _ in entries], members, sizes)
+    game = MixedGame(
+        Mixture(members, _weights(weights, len(members))),
+        members[0].horizon,
+        _action_mode(actions, [settings for _, settings in entries], members),
+        switching_cost=members[0].switching_cost,
+        feedback=members[0].feedback,
+    )
+    return BanditEnv(game)
+
+
+def _require_alike(ids: list[str], members: list[ArmsGame], sizes: Mapping[str, int]) -> None:
+    for name, advice in _ALIKE.items():
+        values = [getattr(member.description, name) for member in members]
+        if any(value != sizes.get(name, values[0]) for value in values):
+            listed = ", ".join(f"{id} has {x}" for id, x in zip(ids, values, strict=True))
+            wanted = f", of {sizes[name]}" if name in sizes else f": {advice}"
+            raise ValueError(f"{listed}, but the games of a mix must agree on {name}{wanted}")
+
+
+def _action_mode(
+    actions: str | None, settings: list[dict[str, Any]], members: list[ArmsGame]
+) -> str:
+    """Return the mode that was asked for; by default "distribution", if it is any game's."""
+    asked = {own["actions"] for own in settings if "actions" in own}
+    if actions is not None:
+        asked.add(actions)
+    if len(asked) > 1:
+        raise ValueError("the games of a mix have one action mode: set actions= on the mix")
+    if asked:
+        return asked.pop()
+    return "distribution" if any(x.actions == "distribution" for x in members) else "arm"
+
+
+def shared_among(games: Sequence[GameEntry], settings: Mapping[str, Any]) -> dict[str, Any]:
+    """Return the arguments of a mix in which each game has those of ``settings`` that it takes."""
+    own = _taken("MixedBandit-v0", settings)
+    rest = {name: value for name, value in settings.items() if name not in own}
+    entries = [(id, _taken(id, rest) | more) for id, more in _entries(games)]
+    known = _arguments("MixedBandit-v0") + [x for id, _ in entries for x in _arguments(id)]
+    for name in rest:
+        one_of("argument", name, known)
+    return own | {"games": [{"id": id, "set": more} if more else id for id, more in entries]}
+
+
+def _entries(games: Sequence[GameEntry]) -> list[tuple[str, dict[str, Any]]]:
+    if not isinstance(games, list | tuple):
+        raise ValueError(f"games must be a list, got {reprlib.repr(games)}")
+    whole("the number of games", len(games), 1, MAX_GAMES)
+    entries = [{"id": game} if isinstance(game, str) else game for game in games]
+    for entry in entries:
+        if not (
+            isinstance(entry, Mapping)
+            and isinstance(entry.get("id"), str)
+            and isinstance(unshared(entry.get("set", {})), Mapping)
+            and set(entry) <= {"id", "set"}
+        ):
+            raise ValueError(
+                'each game must be an id, or {"id": ..., "set": {...}}, '
+                f"got {reprlib.repr(entry)}"
+            )
+    return [(entry["id"], dict(unshared(entry.get("set", {})))) for entry in entries]
+
+
+def _arguments(id: str) -> list[str]:
+    if id not in gym.registry:
+        raise ValueError(unknown("id", id, bandit_ids()))
+    return list(inspect.signature(maker_of(id)).parameters)
+
+
+def _taken(id: str, settings: Mapping[str, Any]) -> dict[str, Any]:
+    return {name: settings[name] for name in _arguments(id) if name in settings}
+
+
+def _member(id: str, settings: dict[str, Any]) -> ArmsGame:
+    try:
+        env = gym.make(id, **settings)
+    except (TypeError, ValueError) as error:
+        error.add_note(f"in the mix's game {id}")
+        raise
+    game = game_of(env)
+    if not isinstance(game, ArmsGame) or type(game) not in (ArmsGame, MixedGame) or game.delays:
+        raise ValueError(f"a mix cannot play {id}, {_why_not(game)}")
+    if not is_plain(env) or time_limit(env):
+        raise ValueError(f"a mix would skip the wrappers or one-run adversary of {id}")
+    return game
+
+
+def _why_not(game: Game) -> str:
+    if not isinstance(game, ArmsGame):
+        return "which is not a K-armed game"
+    if game.delays:
+        return "whose losses are delayed"
+    if game.observation_space().shape != (1,):
+        return "which shows a context"
+    return "which has rules and a score of its own, beyond each arm's loss"
+
+
+def _weights(weights: ArrayLike | None, games: int) -> np.ndarray:
+    given = np.ones(games) if weights is None else numeric("weights", weights)
+    if given.shape != (games,) or not ((given >= 0).all() and 0 < given.sum() < np.inf):
+        raise ValueError(
+            f"weights must be {games} finite numbers, one a game, none negative and not all 0, "
+            f"got {reprlib.repr(weights)}"
+        )
+    return given
+
+
+mixed_bandit_vector = mixed_bandit.vector

@@ -12,8 +12,8 @@ from typing import NamedTuple, Self, TypeVar
 import numpy as np
 from numpy.typing import ArrayLike
 
+from bandit_envs.arms.game import ArmsRound
 from bandit_envs.arms.recorded import Bounds, default_range
-from bandit_envs.arms.round import ArmsRound
 from bandit_envs.arrays import Indices, Matrix, Vector, aligned, sum_rows
 from bandit_envs.checks import MAX_LOSS, interval, unknown, whole
 from bandit_envs.kernels import Steps, bind, kernel

@@ -10,23 +10,28 @@ import numpy as np
 from gymnasium.error import ResetNeeded
 from pettingzoo import ParallelEnv
 
-from bandit_envs.arms.batch import ArmsBatch
+from bandit_envs.arms.game import ArmsBatch
 from bandit_envs.checks import one_of
 from bandit_envs.core.ledger import known
 from bandit_envs.core.rendering import METADATA, Painter
-from bandit_envs.kernels import HoldsPrograms, Program, Step, Steps
+from bandit_envs.kernels import PicklesWithoutCaches, Program, Step, Steps
+from bandit_envs.kernels.programs import PythonStep
 from bandit_envs.repeated.matrix import MatrixGame
-from bandit_envs.repeated.seats import joint_scores, seat_game, seat_seeds
+from bandit_envs.repeated.seats import HoldsSeats, joint_scores, seat_game, seat_seeds
 from bandit_envs.streams import as_seeds, next_seeds
 
 ByPlayer = dict[str, Any]
 
 
-def _blaming(player: str, check: Any) -> Step:
-    return check._replace(explain=lambda run, t: f"{player}: {check.explain(run, t)}")
+def _blaming(player: str, check: Step | PythonStep) -> Step | PythonStep:
+    """Return the check, with the player's name in its message if it has one."""
+    if not isinstance(check, Step) or check.explain is None:
+        return check
+    explain = check.explain
+    return check._replace(explain=lambda run, t: f"{player}: {explain(run, t)}")
 
 
-class RepeatedParallelEnv(HoldsPrograms, ParallelEnv):
+class RepeatedParallelEnv(HoldsSeats, PicklesWithoutCaches, ParallelEnv):
     """Each player observes its own loss, and is rewarded with its negative.
 
     The last round's ``info`` holds the player's score with its ``swap_regret``, and the numbers
@@ -43,7 +48,8 @@ class RepeatedParallelEnv(HoldsPrograms, ParallelEnv):
         self.matrix, self.render_mode = matrix, render_mode
         self._games = {f"player_{n}": seat_game(matrix, n, horizon, actions) for n in matrix.seats}
         self._horizon = self._games["player_0"].horizon
-        self.possible_agents, self.agents = list(self._games), list[str]()
+        self.possible_agents = list(self._games)
+        self.agents: list[str] = []
         self.observation_spaces = {x: game.observation_space() for x, game in self._games.items()}
         self.action_spaces = {x: game.action_space() for x, game in self._games.items()}
         self._batches: dict[str, ArmsBatch] = {}
@@ -55,23 +61,29 @@ class RepeatedParallelEnv(HoldsPrograms, ParallelEnv):
     def action_space(self, agent: str) -> gym.Space[Any]:
         return self.action_spaces[agent]
 
-    @property
-    def seats(self) -> list[ArmsBatch]:
+    def _require_reset(self) -> None:
         if not self._batches:
             raise ResetNeeded("the episode has not begun: call reset() first")
+
+    @property
+    def seats(self) -> list[ArmsBatch]:
+        self._require_reset()
         return list(self._batches.values())
 
-    def reset(self, seed: int | None = None, options: Any = None) -> tuple[ByPlayer, ByPlayer]:
+    def reset(
+        self, seed: int | None = None, options: Mapping[str, object] | None = None
+    ) -> tuple[ByPlayer, ByPlayer]:
         follows = seed is None and self._batches
         seeds = next_seeds(self.seats[0].seeds) if follows else as_seeds([seed])
         for seat, (name, game) in enumerate(self._games.items()):
             if name in self._batches:
-                self._batches[name].restart(seat_seeds(seeds, seat))
+                self._batches[name] = self._batches[name].restart(seat_seeds(seeds, seat))
             else:
                 self._batches[name] = game.start(seat_seeds(seeds, seat))
             if self.render_mode:
-                self._painters[name] = game.painter()
-        self.agents, self._t = list(self.possible_agents), 0
+                self._painters[name] = self._batches[name].painter(0)
+        self.agents = list(self.possible_agents)
+        self._t = 0
         return (
             {name: batch.round.observations()[0] for name, batch in self._batches.items()},
             {name: {} for name in self.agents},
@@ -85,7 +97,7 @@ class RepeatedParallelEnv(HoldsPrograms, ParallelEnv):
             _blaming(name, step) for name, x in self._batches.items() for step in x.round.checks()
         ]
         for seat, batch in enumerate(self.seats):
-            steps += batch.steps(self.matrix.filling(seat, rounds))
+            steps += [*self.matrix.filling(seat, rounds), *batch.steps_after_filling()]
         return Program(steps)
 
     def step(self, actions: ByPlayer) -> tuple[ByPlayer, ByPlayer, ByPlayer, ByPlayer, ByPlayer]:
@@ -106,13 +118,16 @@ class RepeatedParallelEnv(HoldsPrograms, ParallelEnv):
         self._stepping.play(self._t)
         self._t += 1
         ended = self._t == self._horizon
-        observations, rewards, terminated, truncated, infos = {}, {}, {}, {}, {}
+        observations = {}
+        rewards = {}
+        terminated = {}
+        truncated = {}
+        infos = {}
         for name, batch in batches.items():
             observations[name], rewards[name], _, _, infos[name] = batch.round.transition()
             terminated[name], truncated[name] = ended, False
-        if self._painters:
-            for name, painter in self._painters.items():
-                painter.record(batches[name], 0)
+        for painter in self._painters.values():
+            painter.record()
         if ended:
             self._end(infos)
         return observations, rewards, terminated, truncated, infos
@@ -124,12 +139,10 @@ class RepeatedParallelEnv(HoldsPrograms, ParallelEnv):
             infos[name] |= known(batch.scores() | own, 0)
         self.agents = []
 
-    def render(self) -> Any:
+    def render(self) -> str | np.ndarray | None:
         """Return the players' frames, one after another or side by side."""
-        frames: ByPlayer = {
-            name: painter.frame(batch, 0, self.render_mode)
-            for batch, (name, painter) in zip(self.seats, self._painters.items(), strict=False)
-        }
+        self._require_reset()
+        frames = {name: painter.frame(self.render_mode) for name, painter in self._painters.items()}
         if self.render_mode == "ansi":
             return "\n".join(f"{name}: {frame}" for name, frame in frames.items())
         return np.hstack(list(frames.values())) if frames else None

@@ -6,14 +6,14 @@ from typing import Any
 
 import numpy as np
 
-from bandit_envs.arms.batch import ArmsBatch
-from bandit_envs.arms.game import ArmsGame
+from bandit_envs.arms.game import ArmsBatch, ArmsGame
 from bandit_envs.arms.layers import Layer
 from bandit_envs.arms.recorded import Blank
 from bandit_envs.arrays import Indices, Keys, Matrix, Stack, sum_rows
 from bandit_envs.core.layers import State
 from bandit_envs.core.ledger import Scores, of_run
 from bandit_envs.core.round import nearest_zero
+from bandit_envs.envs.single import BanditEnv
 from bandit_envs.envs.vector import BanditVectorEnv
 from bandit_envs.kernels import kernel, zeros
 from bandit_envs.repeated.matrix import MatrixGame
@@ -36,16 +36,18 @@ class OtherPlayers(Layer):
     The tally is how often each arm was played, and every arm's total loss in those rounds.
     """
 
-    observe_kernel, sets_losses = _tally, True
+    observe_kernel = _tally
+    sets_losses = True
 
 
 def seat_game(matrix: MatrixGame, seat: int, horizon: int, actions: str = "arm") -> ArmsGame:
     """Return the game as one seat meets it. Its steps need `MatrixGame.filling`."""
-    arms, bounds = matrix.arms[seat], matrix.loss_ranges[seat]
+    arms = matrix.arms[seat]
+    bounds = matrix.loss_ranges[seat]
     blank = Blank(arms)
     blank.names, blank.loss_range = matrix.arm_names, bounds
     others = OtherPlayers(offset=nearest_zero(bounds), pulls=zeros(arms), totals=zeros(arms, arms))
-    return ArmsGame(blank, horizon, actions, (others,))
+    return ArmsGame(blank, horizon, actions, layers=(others,))
 
 
 def seat_seeds(seeds: Keys, seat: int, own_seat: int = 0) -> Keys:
@@ -68,10 +70,10 @@ class JointScore:
         correlated_gap: The most that one would gain, a round, by a rule of swaps.
     """
 
-    loss: Any
-    regret: Any
-    swap_regret: Any
-    frequencies: Any
+    loss: np.ndarray
+    regret: np.ndarray
+    swap_regret: np.ndarray
+    frequencies: list[np.ndarray]
     nash_conv: float
     last_nash_conv: float
     coarse_gap: float
@@ -103,9 +105,19 @@ def joint_scores(matrix: MatrixGame, seats: Sequence[ArmsBatch]) -> Scores:
     }
 
 
-def _checked_scores(holder: Any) -> Scores:
-    """``holder`` is a batch or a `parallel_env`. Average play goes under each seat's number."""
-    if not hasattr(holder, "seats"):
+class HoldsSeats:
+    """Holds every seat of a matrix game: a batch of ``RepeatedGame-v0``, or a `parallel_env`."""
+
+    matrix: MatrixGame
+
+    @property
+    def seats(self) -> list[ArmsBatch]:
+        raise NotImplementedError
+
+
+def _checked_scores(holder: object) -> Scores:
+    """Average play goes under each seat's number."""
+    if not isinstance(holder, HoldsSeats):
         raise TypeError("expected a RepeatedGame-v0, single or from make_vec, or a parallel_env")
     seats = holder.seats
     if seats[0].t == 0:
@@ -116,7 +128,7 @@ def _checked_scores(holder: Any) -> Scores:
     return joint_scores(holder.matrix, seats) | averages
 
 
-def joint_score(env: Any) -> JointScore:
+def joint_score(env: object) -> JointScore:
     """Return every player's score, in a ``RepeatedGame-v0`` or in a `parallel_env`.
 
     For a vector environment, every array gains a first axis, with a row for each environment.
@@ -125,6 +137,6 @@ def joint_score(env: Any) -> JointScore:
     if isinstance(base, BanditVectorEnv):
         scores: dict[str, Any] = base.read(_checked_scores)
     else:
-        scores = of_run(_checked_scores(getattr(base, "batch", base)), 0)
+        scores = of_run(_checked_scores(base.batch if isinstance(base, BanditEnv) else base), 0)
     averages = [scores.pop(name) for name in list(scores) if name.isdigit()]
     return JointScore(frequencies=averages, **scores)

@@ -11,6 +11,7 @@ from pathlib import Path
 from typing import Any
 
 from bandit_envs.checks import known_arguments, one_of
+from bandit_envs.envs.single import BanditEnv
 from bandit_envs.files import write_bytes
 from bandit_envs.saved.documents import read_document, stamped
 
@@ -22,7 +23,8 @@ KINDS = {
     "network": "bandit_envs.saved.network:Network",
     "convex": "bandit_envs.saved.convex:MovingTarget",
 }
-_FORMAT, _VERSION = "bandit-envs adversary", 1
+_FORMAT = "bandit-envs adversary"
+_VERSION = 1
 
 
 @dataclass(frozen=True)
@@ -50,7 +52,9 @@ class Adversary:
             if not isinstance(value := getattr(self, name), Mapping):
                 raise ValueError(f"an adversary's {name} must be a dict, got {reprlib.repr(value)}")
 
-    def make_env(self, members: Sequence[Mapping[str, Any]] = (), /, **changes: Any) -> Any:
+    def make_env(
+        self, members: Sequence[Mapping[str, Any]] = (), /, **changes: object
+    ) -> BanditEnv:
         """Return its environment. Any ``members`` replace its settings, as in `Population`."""
         build = pkgutil.resolve_name(KINDS[self.family]).make_env
         arguments = {**self.game, **changes}
@@ -74,10 +78,12 @@ class Adversary:
         """Return the adversary in a file, or in what `as_dict` gave."""
         if isinstance(source, Adversary):
             return source
-        content: Any = source
+        content: bytes | Mapping[str, Any]
         if isinstance(source, str | os.PathLike):
-            name, content = os.fspath(source), Path(source).expanduser().read_bytes()
+            name = os.fspath(source)
+            content = Path(source).expanduser().read_bytes()
         else:
             name = reprlib.repr(source)
+            content = source
         data = read_document(content, name, _FORMAT, _VERSION, ["family", "game", "settings"])
         return Adversary(data["family"], data["game"], data["settings"], data.get("found", {}))

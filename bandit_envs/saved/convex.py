@@ -10,6 +10,8 @@ from bandit_envs.checks import MAX_HORIZON, one_of, real
 from bandit_envs.convex.game import ConvexGame
 from bandit_envs.convex.ids import bandit_convex
 from bandit_envs.convex.layers import ConvexLayer
+from bandit_envs.convex.names import DomainLike
+from bandit_envs.envs.interface import game_of
 from bandit_envs.envs.single import BanditEnv
 from bandit_envs.kernels import kernel, zeros
 from bandit_envs.saved.population import MAX_WEIGHT, Population, Settings, enter_phases, read_phases
@@ -28,7 +30,8 @@ def steer(
     recent: Matrix, total: Matrix, keys: Keys, t: int, y: Matrix, direction: Matrix, spare: Vector,
 ) -> None:  # fmt: skip
     """``reach`` is 1 / R, and ``root`` 1 / sqrt(T)."""
-    (dim, runs), pull = direction.shape, spare
+    dim, runs = direction.shape
+    pull = spare
     enter_phases(starts, phases, phase, t)
     for run in range(runs):
         sign = 1.0 if uniform(keys[run], t) < 0.5 else -1.0
@@ -83,12 +86,13 @@ class MovingTarget(Population, ConvexLayer):
         *,
         horizon: int = 1000,
         dim: int | None = None,
-        domain: Any = "ball",
+        domain: DomainLike = "ball",
         cost: str = "quadratic",
     ) -> BanditEnv:
         cost = one_of("cost for a saved adversary", cost, COSTS)
-        env: Any = bandit_convex(horizon=horizon, dim=dim, domain=domain, cost=cost)
-        return BanditEnv(dataclasses.replace(env.game, layers=(cls(env.game, members),)))
+        game = game_of(bandit_convex(horizon=horizon, dim=dim, domain=domain, cost=cost))
+        assert isinstance(game, ConvexGame)
+        return BanditEnv(dataclasses.replace(game, layers=(cls(game, members),)))
 
     def member(self, phases: Sequence[Settings] = ({},), memory: float = 1) -> dict[str, Any]:
         rate = 1 / real("memory", memory, 1, MAX_HORIZON)

@@ -12,7 +12,7 @@ def stamped(kind: str, version: int, data: Mapping[str, Any]) -> dict[str, Any]:
 
 
 def read_document(
-    content: Any, name: str, kind: str, version: int, needed: Iterable[str]
+    content: bytes | Mapping[str, Any], name: str, kind: str, version: int, needed: Iterable[str]
 ) -> Mapping[str, Any]:
     """Return the data in JSON bytes or a dict, or refuse it. ``name`` is for messages."""
     try:
@@ -34,10 +34,15 @@ def read_document(
     return data
 
 
-def _depth(data: Any) -> int:
+def _depth(data: Mapping[str, Any]) -> int:
     """Count the levels of lists and dicts, as far as the limit."""
-    level, depth = [data], 0
+    level: list[Mapping[str, Any] | list[Any]] = [data]
+    depth = 0
     while level and depth <= _MAX_DEPTH:
-        inner = (x for one in level for x in (one.values() if isinstance(one, Mapping) else one))
-        level, depth = [x for x in inner if isinstance(x, list | dict)], depth + 1
+        level = [x for holder in level for x in _held(holder) if isinstance(x, list | dict)]
+        depth += 1
     return depth
+
+
+def _held(holder: Mapping[str, Any] | list[Any]) -> Iterable[object]:
+    return holder.values() if isinstance(holder, Mapping) else holder

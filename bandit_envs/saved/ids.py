@@ -4,9 +4,8 @@ import os
 from collections.abc import Mapping
 from typing import Any
 
-import gymnasium as gym
-
 from bandit_envs.envs.factory import Factory
+from bandit_envs.envs.interface import Env
 from bandit_envs.saved.adversary import Adversary
 
 # Arm 0 is bad for a third of the game, and good from then on while the agent neglects it.
@@ -30,7 +29,7 @@ def saved_adversary(
     arms: int | None = None,
     dim: int | None = None,
     actions: str | None = None,
-) -> gym.Env[Any, Any]:
+) -> Env:
     """The adversary that attack saved, as a file or a dict; by default, an ambush on two arms."""
     changes = {"horizon": horizon, "arms": arms, "dim": dim, "actions": actions}
     saved = _AMBUSH if adversary is None else Adversary.load(adversary)

@@ -1,7 +1,10 @@
 """An adversary that is a small neural network, as reinforcement learning finds one."""
 
 import reprlib
+from collections.abc import Sequence
 from typing import Any
+
+from numpy.typing import ArrayLike
 
 from bandit_envs.arrays import Grid, Keys, Matrix, aligned
 from bandit_envs.checks import MAX_LOSS, numeric
@@ -47,10 +50,11 @@ class Network(ArmsPopulation):
     observe_kernel = remember
     reads_policy = True
 
-    def member(self, layers: Any) -> dict[str, Any]:
+    def member(self, layers: Sequence[ArrayLike]) -> dict[str, Any]:
         if not isinstance(layers, list | tuple):
             raise ValueError(f"layers must be a list of tables, got {reprlib.repr(layers)}")
-        self._layers, widths = list[Matrix](), [view_size(self.width)]
+        self._layers: list[Matrix] = []
+        widths = [view_size(self.width)]
         for given in layers:
             layer = numeric("a layer", given)
             if layer.shape[1:] != (widths[-1] + 1,) or not (abs(layer) <= MAX_LOSS).all():

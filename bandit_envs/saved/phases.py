@@ -27,15 +27,18 @@ def choose_by_phase(
     target: Vector, noisy: Vector, starts: Matrix, phases: Stack, phase: Matrix, others: Vector,
     keys: Keys, t: int, p: Matrix, losses: Matrix, spare: Vector,
 ) -> None:  # fmt: skip
-    (arms, runs), own = losses.shape, spare
+    arms, runs = losses.shape
+    own = spare
     enter_phases(starts, phases, phase, t)
     for run in range(runs):
         own[run] = 1.0 if p[np.uint64(target[run]), run] < phase[LEVEL, run] else 0.0
     for run in range(runs):
-        below, above = phase[OTHERS_BELOW, run], phase[OTHERS_ABOVE, run]
+        below = phase[OTHERS_BELOW, run]
+        above = phase[OTHERS_ABOVE, run]
         others[run] = below if own[run] else above
     for run in range(runs):
-        below, above = phase[TARGET_BELOW, run], phase[TARGET_ABOVE, run]
+        below = phase[TARGET_BELOW, run]
+        above = phase[TARGET_ABOVE, run]
         own[run] = below if own[run] else above
     for i in range(arms):
         for run in range(runs):
@@ -59,14 +62,16 @@ class Phases(ArmsPopulation):
         own = {"target": whole("target", target, 0, self.width - 1), "noisy": is_noisy(noise)}
         return own | {"others": 0} | read_phases(phases, self._phase, self.horizon)
 
-    def _phase(self, losses: Any, level: float = 0, below: Any = None) -> list[float]:
+    def _phase(
+        self, losses: Sequence[float], level: float = 0, below: Sequence[float] | None = None
+    ) -> list[float]:
         if real("level", level, 0, 1) > 0:
             self.reads_policy = True
         means = _means("losses", losses)
         return [level, *(means if below is None else _means("below", below)), *means]
 
 
-def _means(name: str, pair: Any) -> list[float]:
+def _means(name: str, pair: Sequence[float]) -> list[float]:
     if not isinstance(pair, list | tuple) or len(pair) != 2:
         raise ValueError(f"{name} must be [target's, others'], got {reprlib.repr(pair)}")
     return [real(name, mean, 0, 1) for mean in pair]

@@ -6,7 +6,7 @@ import zlib
 from typing import Annotated, Any
 
 import numpy as np
-from numpy.typing import NDArray
+from numpy.typing import ArrayLike, NDArray
 
 from bandit_envs.arrays import Matrix, Vector
 from bandit_envs.checks import numeric, whole
@@ -44,7 +44,8 @@ def _find_cells(edges: Vector, values: Vector, cells: Vector) -> None:
     while size > 1:
         half = size // 2
         for run in range(len(values)):
-            cells[run] += half * (edges[np.uint32(np.int32(cells[run]) + half - 1)] <= values[run])
+            edge = edges[np.uint32(np.int32(cells[run]) + half - 1)]
+            cells[run] += half if edge <= values[run] else 0
         size -= half
 
 
@@ -80,7 +81,9 @@ class Plan(ArmsPopulation):
     observe_kernel = follow_lead
     reads_policy = True
 
-    def member(self, times: Any, odds: Any, leads: Any, moves: Any) -> dict[str, Any]:
+    def member(
+        self, times: ArrayLike, odds: ArrayLike, leads: ArrayLike, moves: str
+    ) -> dict[str, Any]:
         self.values = {
             "times": _edges("times", times) * self.horizon,
             "odds": _edges("odds", odds),
@@ -95,7 +98,7 @@ def pack(moves: Moves) -> str:
     return base64.b64encode(zlib.compress(moves.tobytes())).decode()
 
 
-def _unpack(text: Any, shape: list[int]) -> Moves:
+def _unpack(text: str, shape: list[int]) -> Moves:
     size = whole("the number of moves in a plan", math.prod(shape), 1, _MAX_CELLS)
     try:
         content = zlib.decompressobj().decompress(base64.b64decode(text), size + 1)
@@ -107,7 +110,7 @@ def _unpack(text: Any, shape: list[int]) -> Moves:
     return moves.reshape(shape)
 
 
-def _edges(name: str, given: Any) -> Vector:
+def _edges(name: str, given: ArrayLike) -> Vector:
     edges = numeric(name, given)
     if edges.ndim != 1 or not np.isfinite(edges).all() or (np.diff(edges) < 0).any():
         raise ValueError(f"{name} must be a list of finite numbers, in rising order")

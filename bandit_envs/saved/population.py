@@ -4,14 +4,14 @@ import dataclasses
 import reprlib
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Mapping, Sequence
-from typing import Any
+from typing import Any, TypeVar
 
 import numpy as np
 
 from bandit_envs.arms.game import ArmsGame
 from bandit_envs.arms.layers import Layer
 from bandit_envs.arms.recorded import Blank
-from bandit_envs.arrays import Keys, Matrix, Stack, aligned
+from bandit_envs.arrays import Keys, Matrix, Stack, Word, aligned
 from bandit_envs.checks import known_arguments, one_of, real
 from bandit_envs.core.layers import State
 from bandit_envs.envs.single import BanditEnv
@@ -69,7 +69,10 @@ class ArmsPopulation(Population, Layer):
         return BanditEnv(dataclasses.replace(blank, actions=actions, layers=(layer,)))
 
 
-def _called(function: Callable[..., Any], settings: Settings) -> Any:
+Result = TypeVar("Result")
+
+
+def _called(function: Callable[..., Result], settings: Settings) -> Result:
     try:
         return function(**settings)
     except TypeError:
@@ -77,7 +80,9 @@ def _called(function: Callable[..., Any], settings: Settings) -> Any:
         raise
 
 
-def read_phases(phases: Any, read: Callable[..., list[float]], horizon: int) -> dict[str, Any]:
+def read_phases(
+    phases: Sequence[Settings], read: Callable[..., list[float]], horizon: int
+) -> dict[str, Any]:
     """Return each phase's first round and what ``read`` makes of it, and the phase under way."""
     if not (isinstance(phases, list | tuple) and all(isinstance(x, dict) for x in phases)):
         raise ValueError(f"phases must be a list of dicts, got {reprlib.repr(phases)}")
@@ -96,9 +101,11 @@ def enter_phases(starts: Matrix, phases: Stack, phase: Matrix, t: int) -> None:
         starting = 0
         for run in range(runs):
             starting += starts[later, run] == t
-        for run in range(runs if starting else 0):
-            for row in range(len(phase) if starts[later, run] == t else 0):
-                phase[row, run] = phases[later, row, run]
+        if starting:
+            for run in range(runs):
+                if starts[later, run] == t:
+                    for row in range(len(phase)):
+                        phase[row, run] = phases[later, row, run]
 
 
 def is_noisy(noise: str) -> bool:
@@ -106,7 +113,7 @@ def is_noisy(noise: str) -> bool:
 
 
 @inline
-def draw_loss(mean: float, noisy: float, key: Any, counter: int) -> float:
+def draw_loss(mean: float, noisy: float, key: Word, counter: int) -> float:
     """Return the mean itself or, if ``noisy``, a Bernoulli draw with that mean."""
     drawn = 1.0 if uniform(key, counter) < mean else 0.0
     return drawn if noisy else mean

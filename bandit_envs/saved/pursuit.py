@@ -23,8 +23,9 @@ def _rank(scores: Matrix, first: Vector, second: Vector, chased: Vector) -> None
     for i in range(arms):
         for run in range(runs):
             score, best = scores[i, run], first[run]
-            chased[run] += (score > best) * (i - chased[run])
-            first[run], second[run] = max(best, score), max(second[run], min(best, score))
+            chased[run] = i if score > best else chased[run]
+            first[run] = max(best, score)
+            second[run] = max(second[run], min(best, score))
 
 
 @kernel
@@ -34,7 +35,8 @@ def choose_by_pursuit(
     totals: Matrix, first: Vector, second: Vector, chased: Vector, keys: Keys, t: int, p: Matrix,
     losses: Matrix,
 ) -> None:  # fmt: skip
-    (arms, runs), scores = losses.shape, losses
+    arms, runs = losses.shape
+    scores = losses
     for i in range(arms):
         for run in range(runs):
             # An undeclared p_t is NaN, which a weight of 0 would not remove.
@@ -43,17 +45,23 @@ def choose_by_pursuit(
         for run in range(runs):
             scores[i, run] += plays[run] * shares[i, run] + total[run] * totals[i, run]
     _rank(scores, first, second, chased)
-    fading, waits = log(1 - t / horizon), first
+    fading = log(1 - t / horizon)
+    waits = first
     for run in range(runs):
         needed = margin[run] * exp(fade[run] * fading)
         waits[run] = (first[run] - second[run] < needed) | (t < start[run])
     chased_mean, other_mean = first, second
     for run in range(runs):
-        is_tied, level, above, below = waits[run], tied[run], high[run], low[run]
-        chased_mean[run], other_mean[run] = level if is_tied else above, level if is_tied else below
+        is_tied = waits[run]
+        level = tied[run]
+        above = high[run]
+        below = low[run]
+        chased_mean[run] = level if is_tied else above
+        other_mean[run] = level if is_tied else below
     for i in range(arms):
         for run in range(runs):
-            above, below = chased_mean[run], other_mean[run]
+            above = chased_mean[run]
+            below = other_mean[run]
             mean = above if chased[run] == i else below
             losses[i, run] = draw_loss(mean, noisy[run], keys[run], t * arms + i)
 
@@ -65,7 +73,8 @@ def follow_plays(
     arms, runs = losses.shape
     for i in range(arms):
         for run in range(runs):
-            share = shares[i, run] + rate[run] * ((arm[run] == i) - shares[i, run])
+            played = 1.0 if arm[run] == i else 0.0
+            share = shares[i, run] + rate[run] * (played - shares[i, run])
             shares[i, run] = share if share > _TINY else 0.0  # No slow subnormal arises.
         for run in range(runs):
             totals[i, run] += losses[i, run]
@@ -104,7 +113,8 @@ class Pursuit(ArmsPopulation):
             real(name, weight, -MAX_WEIGHT, MAX_WEIGHT)
         if policy:
             self.reads_policy = True
-        sums, ranks = zeros(self.width), dict.fromkeys(["first", "second", "chased"], zeros())
+        sums = zeros(self.width)
+        ranks = dict.fromkeys(["first", "second", "chased"], zeros())
         self.values = {"horizon": self.horizon, "shares": sums, "totals": sums, **ranks}
         means = {"high": high, "low": low, "tied": tied}
         return {name: real(name, mean, 0, 1) for name, mean in means.items()} | {

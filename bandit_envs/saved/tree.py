@@ -2,6 +2,8 @@
 
 from typing import Any
 
+from numpy.typing import ArrayLike
+
 from bandit_envs.arrays import Grid, Indices, Matrix, Vector
 from bandit_envs.checks import numeric
 from bandit_envs.kernels import kernel
@@ -33,7 +35,7 @@ class Tree(ArmsPopulation):
     choose_kernel = choose_at_node
     observe_kernel = descend
 
-    def member(self, losses: Any) -> dict[str, Any]:
+    def member(self, losses: ArrayLike) -> dict[str, Any]:
         table = numeric("losses", losses)
         if table.shape[1:] != (self.width,) or not ((table >= 0) & (table <= 1)).all():
             raise ValueError(f"losses must be rows of {self.width} numbers in [0, 1]")

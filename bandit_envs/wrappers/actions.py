@@ -1,18 +1,17 @@
 """Finding a user's wrapper that changes the action on its way to the game."""
 
 import itertools
-from typing import Any
 
 import gymnasium as gym
 
 from bandit_envs.checks import is_ours
-from bandit_envs.envs.interface import chain
+from bandit_envs.envs.interface import AnyEnv, chain
 
 _CHANGING = gym.ActionWrapper, gym.vector.VectorActionWrapper
 _HARMLESS = gym.wrappers.ClipAction, gym.wrappers.vector.ClipAction
 
 
-def action_wrapper(env: Any) -> Any:
+def action_wrapper(env: AnyEnv) -> AnyEnv | None:
     """Return the outermost such wrapper, or ``None``. Those in other processes are not seen."""
     members = list(chain(env))
     for wrapper, beneath in itertools.pairwise(members):

@@ -1,17 +1,21 @@
 """`DeclaredPolicy`: p_t reaches the adversary from any library, with no hook in its loop."""
 
-from collections.abc import Callable
-from typing import Any
+import contextlib
+from collections.abc import Callable, Iterator
+from typing import Any, Self, cast
 
 import gymnasium as gym
 import numpy as np
 from gymnasium.error import ResetNeeded
 from gymnasium.utils import RecordConstructorArgs
 from gymnasium.vector import VectorEnv
+from numpy.typing import ArrayLike
 
 from bandit_envs.core.policy_function import PolicyFunction
-from bandit_envs.envs.interface import declare, describe
+from bandit_envs.envs.interface import Env, Envs, Outcome, declare, describe
+from bandit_envs.envs.single import BanditEnv
 from bandit_envs.envs.specs import Shared, unshared
+from bandit_envs.envs.vector import Transitions
 from bandit_envs.wrappers.actions import action_wrapper
 from bandit_envs.wrappers.autoreset import EpisodeWrapper
 
@@ -42,14 +46,14 @@ class DeclaredPolicy(gym.Wrapper[Any, Any, Any, Any], RecordConstructorArgs):
         array([1.])
     """
 
-    def __new__(cls, env: Any = None, *args: Any, **kwargs: Any) -> Any:
+    def __new__(cls, env: Env | Envs | None = None, *args: Any, **kwargs: Any) -> Self:
         if isinstance(env, VectorEnv):
-            return VectorDeclaredPolicy(env, *args, **kwargs)
+            return cast(Self, VectorDeclaredPolicy(env, *args, **kwargs))
         return super().__new__(cls)
 
     def __init__(
         self,
-        env: gym.Env[Any, Any],
+        env: Env,
         fn: Function,
         *,
         logits: bool = False,
@@ -74,8 +78,9 @@ class DeclaredPolicy(gym.Wrapper[Any, Any, Any, Any], RecordConstructorArgs):
         self._has_ended = False
         return observation, info
 
-    def step(self, action: Any) -> Any:
-        result = self._policy.step(self.env, action)
+    def step(self, action: ArrayLike) -> Outcome:
+        with self._policy.declared():
+            result = self.env.step(action)
         # A step after the last comes only with Autoreset beneath, and begins a new episode.
         self._policy.see([result[0]], np.ones(1, dtype=bool) if self._has_ended else None)
         self._has_ended = result[2] or result[3]
@@ -95,7 +100,7 @@ class VectorDeclaredPolicy(EpisodeWrapper):
 
     def __init__(
         self,
-        env: VectorEnv[Any, Any, Any],
+        env: Envs,
         fn: Function,
         *,
         logits: bool = False,
@@ -104,17 +109,18 @@ class VectorDeclaredPolicy(EpisodeWrapper):
         super().__init__(env)
         self._policy = _Policy(env, env.num_envs, PolicyFunction(fn, logits, start))
 
-    def reset(self, *, seed: Any = None, options: dict[str, Any] | None = None) -> Any:
-        restarted = np.zeros(self.num_envs, dtype=bool)
-        whom = self.whom_reset_restarts(options)
+    def reset(
+        self, *, seed: int | None = None, options: dict[str, Any] | None = None
+    ) -> tuple[np.ndarray, dict[str, Any]]:
+        restarted = self.whom_reset_restarts(options)
         observations, info = self.env.reset(seed=seed, options=options)
-        restarted[whom] = True
         self.note_reset(restarted)
         self._policy.see(observations, restarted)
         return observations, info
 
-    def step(self, actions: Any) -> Any:
-        result = self._policy.step(self.env, actions)
+    def step(self, actions: ArrayLike) -> Transitions:
+        with self._policy.declared():
+            result = self.env.step(actions)
         self._policy.see(result[0], self.whom_step_restarted(*result[2:]))
         return result
 
@@ -122,7 +128,7 @@ class VectorDeclaredPolicy(EpisodeWrapper):
 class _Policy:
     """A user's function, and the observations on which the next actions are being chosen."""
 
-    def __init__(self, env: Any, runs: int, function: PolicyFunction) -> None:
+    def __init__(self, env: Env | Envs, runs: int, function: PolicyFunction) -> None:
         game = describe(env)
         if not game.takes_declared:
             raise ValueError(
@@ -135,33 +141,40 @@ class _Policy:
                 "the policy over the game's own actions"
             )
         function.require_fit(game)
-        self._function, self._shape = function, (runs, game.width)
-        self._is_single = not isinstance(env, VectorEnv)
+        self._function = function
+        self._shape = (runs, game.width)
+        self._env = env
         self._observations: np.ndarray | None = None
 
-    def see(self, observations: Any, restarted: np.ndarray | None) -> None:
+    def see(self, observations: ArrayLike, restarted: np.ndarray | None) -> None:
         if self._observations is None or (restarted is not None and restarted.all()):
             self._function.begin(self._shape[0])
         elif restarted is not None:
             self._function.restart(restarted)
-        self._observations, self._was_refused = np.array(observations), False
+        self._observations = np.array(observations)
+        self._was_refused = False
 
-    def step(self, env: Any, actions: Any) -> Any:
+    @contextlib.contextmanager
+    def declared(self) -> Iterator[None]:
+        """Declare the policy for a step. If the step is refused, it can be taken again."""
         if self._observations is None:
             raise ResetNeeded("call reset() on the DeclaredPolicy wrapper first")
-        function, state = self._function, self._function.state
+        state_before = self._function.state
+        base = self._env.unwrapped
         # Under `play` or `compare`, the agent that is playing has already declared its own.
-        is_ours = not self._is_single or env.unwrapped.bandit_policy is None or self._was_refused
+        gives_way = isinstance(base, BanditEnv) and base.bandit_policy is not None
+        declares = not gives_way or self._was_refused
         try:
-            policies = function(self._observations.copy())
+            policies = self._function(self._observations.copy())
             if policies.shape != self._shape:
                 raise ValueError(
-                    f"{function.name} must return a row for each observation, of shape "
+                    f"{self._function.name} must return a row for each observation, of shape "
                     f"{self._shape} in all, but it gave shape {policies.shape}"
                 )
-            if is_ours:
-                declare(env, policies[0] if self._is_single else policies)
-            return env.step(actions)
+            if declares:
+                declare(self._env, policies[0] if isinstance(base, BanditEnv) else policies)
+            yield
         except Exception:
-            function.state, self._was_refused = state, is_ours  # The step can be taken again.
+            self._function.state = state_before
+            self._was_refused = declares
             raise

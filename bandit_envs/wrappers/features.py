@@ -1,29 +1,38 @@
 """Observations that sum up the past, for policies with no memory of their own."""
 
-from typing import Any
+from typing import Any, Self, cast
 
 import gymnasium as gym
 import numpy as np
 from gymnasium.utils import RecordConstructorArgs
 from gymnasium.vector import VectorEnv
 from gymnasium.vector.utils import batch_space
+from numpy.typing import ArrayLike
 
-from bandit_envs.arms.round import NO_POLICY
+from bandit_envs.arms.game import NO_POLICY
 from bandit_envs.arrays import Matrix
-from bandit_envs.checks import flag
+from bandit_envs.checks import flag, numeric
 from bandit_envs.core.features import DISCOUNT, History, losses_in
 from bandit_envs.core.simplex import read_distributions
-from bandit_envs.envs.interface import declared, describe
+from bandit_envs.core.spaces import features_of
+from bandit_envs.envs.interface import (
+    AnyEnv,
+    Env,
+    Envs,
+    Outcome,
+    declared,
+    describe,
+    single_observation_space,
+)
 from bandit_envs.envs.observations import require_loss
+from bandit_envs.envs.vector import Transitions
 from bandit_envs.wrappers.actions import action_wrapper
 from bandit_envs.wrappers.autoreset import EpisodeWrapper, of_round
 
 
-def _history(
-    env: Any, beneath: gym.Space[Any], runs: int, discount: float, estimates: bool
-) -> History:
+def _history(env: AnyEnv, runs: int, discount: float, estimates: bool) -> History:
     require_loss(env, "HistoryFeatures", "put HistoryFeatures beneath it")
-    if hasattr(beneath, "bandit_features"):
+    if features_of(single_observation_space(env)):
         raise ValueError(f"the observation of {env} is already that of HistoryFeatures")
     history = describe(env).new_history(runs, discount)
     if not flag("estimates", estimates):
@@ -36,23 +45,32 @@ def _history(
     return history.with_estimates()
 
 
-def _step(env: Any, actions: Any, history: History, playing: Any) -> tuple[Any, Matrix | None]:
-    """Step, and give p_t as ``[run, arm]`` if the features read it. Only some runs need play."""
+def _policies(
+    env: AnyEnv,
+    actions: ArrayLike,
+    history: History,
+    takes_declared: bool,
+    playing: np.ndarray | int,
+) -> Matrix | None:
+    """Return the coming step's p_t, ``[run, arm]``, if the features read it.
+
+    ``playing`` picks the runs for which the step is a round.
+    """
     if not history.estimates:
-        return env.step(actions), None
-    arms = history.game.width
-    if history.game.takes_declared:
-        given = declared(env)
-        if isinstance(given, list):
-            given = np.array([np.full(arms, np.nan) if p is None else p for p in given])
-        if np.isnan(given[:, 0][playing]).any():
+        return None
+    runs, arms = history.runs, history.scales.width
+    if takes_declared:
+        p = declared(env, runs, arms)
+        if np.isnan(p[playing, 0]).any():
             raise ValueError(NO_POLICY.format(reader="HistoryFeatures(estimates=True)"))
-        return env.step(actions), given
-    result, sent = env.step(actions), np.array(actions, dtype=np.float64).reshape(-1, arms)
+        return p
+    sent = numeric("the action", actions)
+    if sent.size != runs * arms:
+        return None  # The step will be refused.
     # An action that is ignored, as autoreset's is, must not keep the others from being read.
-    p = np.empty(sent.shape[::-1])
-    read_distributions.run(np.nan_to_num(sent).clip(-1, 1), True, p)
-    return result, p.T
+    p = np.empty((arms, runs))
+    read_distributions.run(np.nan_to_num(sent).clip(-1, 1).reshape(runs, arms), True, p)
+    return p.T
 
 
 class HistoryFeatures(gym.Wrapper[Any, Any, Any, Any], RecordConstructorArgs):
@@ -72,19 +90,19 @@ class HistoryFeatures(gym.Wrapper[Any, Any, Any, Any], RecordConstructorArgs):
         (33,)
     """
 
-    def __new__(cls, env: Any = None, *args: Any, **kwargs: Any) -> Any:
+    def __new__(cls, env: Env | Envs | None = None, *args: Any, **kwargs: Any) -> Self:
         if isinstance(env, VectorEnv):
-            return VectorHistoryFeatures(env, *args, **kwargs)
+            return cast(Self, VectorHistoryFeatures(env, *args, **kwargs))
         return super().__new__(cls)
 
-    def __init__(
-        self, env: gym.Env[Any, Any], discount: float = DISCOUNT, estimates: bool = False
-    ) -> None:
+    def __init__(self, env: Env, discount: float = DISCOUNT, estimates: bool = False) -> None:
         RecordConstructorArgs.__init__(self, discount=discount, estimates=estimates)
         gym.Wrapper.__init__(self, env)
-        self._history = _history(env, env.observation_space, 1, discount, estimates)
+        self._history = _history(env, 1, discount, estimates)
         self._played = describe(env).played
-        self.observation_space, self.estimates = self._history.space(), estimates
+        self._takes_declared = describe(env).takes_declared
+        self.observation_space = self._history.space()
+        self.estimates = estimates
 
     def reset(
         self, *, seed: int | None = None, options: dict[str, Any] | None = None
@@ -93,9 +111,9 @@ class HistoryFeatures(gym.Wrapper[Any, Any, Any, Any], RecordConstructorArgs):
         self._history.restart()
         return self._history.features(np.asarray(observation)[None])[0], info
 
-    def step(self, action: Any) -> Any:
-        result, p = _step(self.env, action, self._history, 0)
-        observation, reward, terminated, truncated, info = result
+    def step(self, action: ArrayLike) -> Outcome:
+        p = _policies(self.env, action, self._history, self._takes_declared, playing=0)
+        observation, reward, terminated, truncated, info = self.env.step(action)
         seen = np.asarray(observation, dtype=np.float64)[None]
         if self._played in info:
             names = self._played, *self._history.entries
@@ -114,19 +132,16 @@ class VectorHistoryFeatures(EpisodeWrapper):
         (8, 33)
     """
 
-    def __init__(
-        self, env: VectorEnv[Any, Any, Any], discount: float = DISCOUNT, estimates: bool = False
-    ) -> None:
+    def __init__(self, env: Envs, discount: float = DISCOUNT, estimates: bool = False) -> None:
         super().__init__(env)
-        self._history = _history(
-            env, env.single_observation_space, env.num_envs, discount, estimates
-        )
+        self._history = _history(env, env.num_envs, discount, estimates)
         self._played = describe(env).played
+        self._takes_declared = describe(env).takes_declared
         self.single_observation_space = self._history.space()
         self.observation_space = batch_space(self.single_observation_space, env.num_envs)
 
     def reset(
-        self, *, seed: Any = None, options: dict[str, Any] | None = None
+        self, *, seed: int | None = None, options: dict[str, Any] | None = None
     ) -> tuple[np.ndarray, dict[str, Any]]:
         restarted = self.whom_reset_restarts(options)
         observations, info = self.env.reset(seed=seed, options=options)
@@ -134,14 +149,15 @@ class VectorHistoryFeatures(EpisodeWrapper):
         self._history.restart(restarted)
         return self._history.features(observations), info
 
-    def step(self, actions: Any) -> Any:
-        result, p = _step(self.env, actions, self._history, ~self._resting)
-        observations, rewards, terminated, truncated, info = result
+    def step(self, actions: ArrayLike) -> Transitions:
+        p = _policies(self.env, actions, self._history, self._takes_declared, ~self._resting)
+        observations, rewards, terminated, truncated, info = self.env.step(actions)
         history = self._history
         entries = {name: of_round(info, name) for name in (self._played, *history.entries)}
         restarted = self.whom_step_restarted(terminated, truncated, info)
         if "final_obs" in info:
-            seen, finals = observations.copy(), info["final_obs"].copy()
+            seen = observations.copy()
+            finals = info["final_obs"].copy()
             seen[restarted] = np.stack(finals[restarted])
             history.record(entries | {"p": p}, losses_in(seen))
             last = np.fromiter(history.features(seen), dtype=object, count=len(seen))

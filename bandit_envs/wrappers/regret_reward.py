@@ -1,14 +1,15 @@
 """A reward that sums to minus the regret."""
 
-from typing import Any
+from typing import Any, Self, cast
 
 import gymnasium as gym
 import numpy as np
 from gymnasium.utils import RecordConstructorArgs
-from gymnasium.vector import VectorEnv
+from gymnasium.vector import AsyncVectorEnv, SyncVectorEnv, VectorEnv
+from numpy.typing import ArrayLike
 
-from bandit_envs.envs.interface import describe, score
-from bandit_envs.envs.vector import BanditVectorEnv
+from bandit_envs.envs.interface import Env, Envs, Outcome, describe, score
+from bandit_envs.envs.vector import BanditVectorEnv, Transitions
 from bandit_envs.wrappers.autoreset import EpisodeWrapper
 
 
@@ -25,10 +26,12 @@ class RegretReward(gym.Wrapper[Any, Any, Any, Any], RecordConstructorArgs):
         True
     """
 
-    def __new__(cls, env: Any = None) -> Any:
-        return VectorRegretReward(env) if isinstance(env, VectorEnv) else super().__new__(cls)
+    def __new__(cls, env: Env | Envs | None = None) -> Self:
+        if isinstance(env, VectorEnv):
+            return cast(Self, VectorRegretReward(env))
+        return super().__new__(cls)
 
-    def __init__(self, env: gym.Env[Any, Any]) -> None:
+    def __init__(self, env: Env) -> None:
         RecordConstructorArgs.__init__(self)
         gym.Wrapper.__init__(self, env)
         describe(env)
@@ -41,10 +44,11 @@ class RegretReward(gym.Wrapper[Any, Any, Any, Any], RecordConstructorArgs):
         self._regret = 0.0
         return result
 
-    def step(self, action: Any) -> Any:
+    def step(self, action: ArrayLike) -> Outcome:
         observation, _, terminated, truncated, info = self.env.step(action)
         batch = self.env.get_wrapper_attr("batch")
-        before, self._regret = self._regret, batch.regrets().item()
+        before = self._regret
+        self._regret = batch.regrets().item()
         # At round 0, Autoreset beneath this wrapper has begun a new episode.
         reward = before - self._regret if batch.t else 0.0
         return observation, reward, terminated, truncated, info
@@ -60,28 +64,29 @@ class VectorRegretReward(EpisodeWrapper):
         array([-1., -1.])
     """
 
-    def __init__(self, env: VectorEnv[Any, Any, Any]) -> None:
+    def __init__(self, env: Envs) -> None:
         super().__init__(env)
         describe(env)
         self._native = env.unwrapped if isinstance(env.unwrapped, BanditVectorEnv) else None
         self._regrets = np.zeros(env.num_envs)
 
-    def reset(self, *, seed: Any = None, options: dict[str, Any] | None = None) -> Any:
+    def reset(
+        self, *, seed: int | None = None, options: dict[str, Any] | None = None
+    ) -> tuple[np.ndarray, dict[str, Any]]:
         restarted = self.whom_reset_restarts(options)
         result = self.env.reset(seed=seed, options=options)
         self.note_reset(restarted)
         self._regrets[restarted] = 0.0
         return result
 
-    def step(self, actions: Any) -> Any:
+    def step(self, actions: ArrayLike) -> Transitions:
         observations, _, terminated, truncated, info = self.env.step(actions)
         restarted = self.whom_step_restarted(terminated, truncated, info)
         regrets = self._native.regrets() if self._native else score(self.env).regret
         rewards = self._regrets - regrets
         if "final_info" in info:
-            rewards[restarted] = (self._regrets - self._final_regrets(info["final_info"]))[
-                restarted
-            ]
+            last_rewards = self._regrets - self._final_regrets(info["final_info"])
+            rewards[restarted] = last_rewards[restarted]
         elif restarted is not None:
             rewards[restarted] = 0.0
         self._regrets = regrets
@@ -89,6 +94,7 @@ class VectorRegretReward(EpisodeWrapper):
 
     def _final_regrets(self, final: dict[str, Any]) -> np.ndarray:
         """A single environment that ``TimeLimit`` ends puts no score in its ``info``."""
-        base: Any = self.env.unwrapped
-        early = np.nan if self._native else np.array(base.call("regret_when_cut_short"))
+        early = np.full(self.num_envs, np.nan)
+        if isinstance(pool := self.env.unwrapped, SyncVectorEnv | AsyncVectorEnv):
+            early[:] = pool.call("regret_when_cut_short")
         return np.where(final.get("_regret", False), final.get("regret", 0.0), early)

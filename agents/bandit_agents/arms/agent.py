@@ -1,15 +1,121 @@
-"""The base of every compiled K-armed agent."""
+"""The base of every compiled K-armed agent, and its rule at play in a batch of runs."""
 
+import functools
 import warnings
 from abc import abstractmethod
+from collections.abc import Mapping
+from typing import Any
 
-from bandit_agents.arms.player import ArmsPlayer
+import numpy as np
+
 from bandit_agents.arms.rule import Rule
 from bandit_agents.core.agent import Agent
 from bandit_agents.core.player import Player
-from bandit_envs.arms.description import ArmsDescription
-from bandit_envs.arms.round import ArmsRound
-from bandit_envs.core.round import Round
+from bandit_envs.arms.game import ArmsDescription, ArmsRound, bad_distribution
+from bandit_envs.arrays import Matrix, Vector
+from bandit_envs.core.layers import State, bind_named, new_state
+from bandit_envs.core.round import Description, Round, count_cells
+from bandit_envs.core.simplex import ROUNDING
+from bandit_envs.kernels import Kernel, Program, Steps, bind, kernel
+from bandit_envs.streams import as_seeds, stream_keys
+
+
+@kernel
+def _run_with_bad_policy(p: Matrix, spare: Vector) -> int:
+    arms, runs = p.shape
+    total = spare
+    faults = 0
+    for run in range(runs):
+        total[run] = 0.0
+    for i in range(arms):
+        for run in range(runs):
+            total[run] += p[i, run] if p[i, run] >= 0 else np.inf
+    for run in range(runs):
+        faults += not abs(total[run] - 1) <= ROUNDING
+    if faults:
+        for run in range(runs):
+            if not abs(total[run] - 1) <= ROUNDING:
+                return run
+    return -1
+
+
+class ArmsPlayer(Player):
+    """It draws from the stream that an environment would, so the action mode changes no run."""
+
+    round: ArmsRound
+
+    def __init__(self, rule: Rule, round: ArmsRound, feedback: str) -> None:
+        super().__init__(round)
+        self.rule = rule
+        self._feedback = round.feedback(feedback, scaled=True)
+        self.costly_policy = self.draws_own_arm = bool(rule.draw) and self.game.actions == "arm"
+        self._keeps_policy = not self.costly_policy or self.game.reads_policy
+        keys = stream_keys(round.seeds, "agent")
+        self.state = new_state(rule.values, keys)
+        recalled = self.arrays_to_recall()
+        self.state |= recalled
+        for name, values in ({"policy": round.policy} | recalled).items():
+            if rule.update and f"seen_{name}" in rule.update.arguments:
+                self.state[f"seen_{name}"] = self._feedback.recall(values)
+        if rule.update and self.game.is_delayed:
+            self._require_records_alone(rule.update, recalled)
+
+    def arrays_to_recall(self) -> State:
+        """Return the arrays that are saved until this round's loss arrives.
+
+        An update that names ``seen_NAME`` is given each as it was in each record's round.
+        """
+        return {}
+
+    def _require_records_alone(self, update: Kernel, recalled: State) -> None:
+        if taken := [name for name in update.arguments if name in ("p", "arm", "loss", *recalled)]:
+            raise ValueError(
+                f"these losses are delayed, and the agent's kernel {update.name} takes this "
+                f"round's {', '.join(taken)}. An agent for delays learns from seen, the records "
+                "of the rounds whose losses have arrived"
+            )
+
+    def cells(self) -> int:
+        return count_cells(self.state.values()) + self._feedback.cells()
+
+    def _writing_policy(self, p: Matrix) -> Steps:
+        policy = self.rule.policy
+        shown = {"p": p, "spare": self.round.spare}
+        steps = bind_named(policy, self.state, shown)
+        if policy.checked:
+            name = f"the kernel {policy.name}"
+
+            def explain(run: int, t: int) -> str:
+                return bad_distribution(name, p[:, run], t)
+
+            steps.append(bind(_run_with_bad_policy, shown, explain))
+        return steps
+
+    def choosing(self) -> Steps:
+        round, draw = self.round, self.rule.draw
+        steps = self._writing_policy(round.policy) if self._keeps_policy else []
+        if not (draw and self.draws_own_arm):
+            return steps + round.drawing()
+        steps += bind_named(draw, self.state, {"arm": round.arm, "spare": round.spare})
+        round.is_declared[0] = self._keeps_policy
+        return steps + (round.checks() if draw.checked else [])
+
+    def learning(self) -> Steps:
+        if self.rule.update is None:
+            return []
+        update = bind_named(self.rule.update, self.state, self._feedback.shown())
+        return [*self._feedback.steps(), *update]
+
+    def policies(self) -> np.ndarray:
+        self.choose()
+        if not self._keeps_policy:
+            self._computing_policy[0].play(self.t)
+        return (self.round.policy if self._keeps_policy else self._computing_policy[1]).T.copy()
+
+    @functools.cached_property
+    def _computing_policy(self) -> tuple[Program, Matrix]:
+        p = np.empty(self.round.policy.shape)
+        return Program(self._writing_policy(p)), p
 
 
 class ArmsAgent(Agent):
@@ -23,7 +129,6 @@ class ArmsAgent(Agent):
     """
 
     needs_bounded_losses = True
-    """Whether its tuning rests on the range of the losses, which Gaussian noise makes wide."""
 
     takes_delays = True
 
@@ -31,9 +136,14 @@ class ArmsAgent(Agent):
     def rule(self, game: ArmsDescription) -> Rule:
         """Return the kernels, and the parameters tuned to ``game``."""
 
-    def start(self, round: Round) -> Player:
+    def start(self, round: Round) -> ArmsPlayer:
         round = arms_round(self, round)
         return ArmsPlayer(self.rule(round.game), round, self.feedback)
+
+    def tuned_values(self, game: Description) -> Mapping[str, Any]:
+        values = self.start(game.new_round(as_seeds([0]))).rule.values
+        # Rules call implicit exploration a bias, to tell it from the gamma that is mixed into p.
+        return values | {"gamma": values["bias"]} if values.get("bias") else values
 
 
 def arms_round(agent: Agent, round: Round) -> ArmsRound:
@@ -41,13 +151,11 @@ def arms_round(agent: Agent, round: Round) -> ArmsRound:
     name = type(agent).__name__
     if not isinstance(round, ArmsRound):
         raise ValueError(f"{name} plays K-armed games, and this is not one")
-    if round.game.feedback == "delayed" and (
-        agent.feedback == "full" or not getattr(agent, "takes_delays", False)
-    ):
+    if round.game.is_delayed and (agent.feedback == "full" or not agent.takes_delays):
         raise ValueError(f"{name} needs each loss in its own round, and these are delayed")
     if agent.feedback == "full" and round.game.feedback != "full":
         raise ValueError(f"{name} needs every arm's loss: wrap the environment in FullInformation")
-    if round.game.sigma and getattr(agent, "needs_bounded_losses", False):
+    if round.game.sigma and agent.needs_bounded_losses:
         low, high = round.game.loss_range
         warnings.warn(
             f"{name} needs bounded losses, and these are Gaussian. It clips none, and scales them "

@@ -43,7 +43,8 @@ def _gap(scale: Scale, target: float, noise: float, level: float, gap: float) ->
 
 def _switches(scale: Scale, target: float, noise: float, *rest: float) -> Settings:
     """``rest`` is the times of the switches, and then two means for each phase."""
-    times, means = rest[: len(rest) // 3], _means(rest[len(rest) // 3 :])
+    times = rest[: len(rest) // 3]
+    means = _means(rest[len(rest) // 3 :])
     starts = [0, *sorted(map(scale.share, times))]
     phases = [{"start": x, "losses": means[2 * i : 2 * i + 2]} for i, x in enumerate(starts)]
     return _phases(scale, target, noise, *phases)
@@ -127,6 +128,8 @@ ADVERSARY_FAMILIES = {
 
 
 class ArmsAttacks(AttackOptions):
-    arguments, idle_kind = ("horizon", "arms"), "pursuit"
-    adversary_families, solvers = ADVERSARY_FAMILIES, (PLANNED, EXACT)
+    arguments = ("horizon", "arms")
+    idle_kind = "pursuit"
+    adversary_families = ADVERSARY_FAMILIES
+    solvers = (PLANNED, EXACT)
     work_a_cell = 0.5

@@ -8,20 +8,18 @@ from typing import Any
 import numpy as np
 
 from bandit_agents.arms.agent import arms_round
-from bandit_agents.arms.means import point_mass
-from bandit_agents.core.agent import Agent, has_users_code, is_compiled
+from bandit_agents.arms.stochastic.means import point_mass
+from bandit_agents.core.agent import Agent, has_users_code, is_compiled, needed_feedback
 from bandit_agents.core.copies import start_player
-from bandit_agents.core.hints import AgentLike
 from bandit_agents.core.names import make_agent
 from bandit_agents.core.player import Player
-from bandit_envs.arms.description import ArmsDescription
-from bandit_envs.arms.game import ArmsGame
+from bandit_agents.core.protocols import AgentLike
+from bandit_envs.arms.game import ArmsDescription, ArmsGame, ArmsRound
 from bandit_envs.arms.recorded import Blank
-from bandit_envs.arms.round import ArmsRound
 from bandit_envs.arms.trackers import WantsPolicy
 from bandit_envs.arrays import Indices, Matrix, Vector, aligned
 from bandit_envs.checks import MAX_HORIZON, whole
-from bandit_envs.core.round import Round, cells_in
+from bandit_envs.core.round import Description, Round, count_cells
 from bandit_envs.envs.single import BanditEnv
 from bandit_envs.kernels import Kernel, Step, Steps, bind, every, inline, kernel
 
@@ -47,9 +45,10 @@ def copy_arms(source: Indices, target: Indices) -> None:
 def _add_to_mean(length: int, low: float, high: float, t: int, loss: Vector, mean: Vector) -> None:
     """``mean`` holds the batch's total, and from its last round on the mean."""
     for run in range(len(loss)):
-        mean[run] = (t % length > 0) * mean[run] + loss[run]
-    for run in range(len(loss) if t % length == length - 1 else 0):
-        mean[run] = min(max(mean[run] / length, low), high)
+        mean[run] = mean[run] + loss[run] if t % length else loss[run]
+    if t % length == length - 1:
+        for run in range(len(loss)):
+            mean[run] = min(max(mean[run] / length, low), high)
 
 
 @kernel
@@ -60,11 +59,13 @@ def average(
 ) -> None:  # fmt: skip
     """Work out the batch's mean losses, without the fee."""
     for run in range(len(arm)):
-        spare[run] = loss[run] - fee * (t > 0) * (arm[run] != held[run])
+        has_switched = (t > 0) & (arm[run] != held[run])
+        spare[run] = loss[run] - fee if has_switched else loss[run]
         held[run] = arm[run]
     _add_to_mean(length, low, high, t, spare, base_loss)
-    for i in range(len(losses) if is_full else 0):
-        _add_to_mean(length, low, high, t, losses[i], base_losses[i])
+    if is_full:
+        for i in range(len(losses)):
+            _add_to_mean(length, low, high, t, losses[i], base_losses[i])
 
 
 class BatchedPlayer(Player):
@@ -72,14 +73,20 @@ class BatchedPlayer(Player):
 
     round: ArmsRound
 
-    def __init__(self, base: Any, round: ArmsRound, length: int) -> None:
+    def __init__(self, base: Player, round: ArmsRound, length: int) -> None:
         super().__init__(round)
-        self._base, self._length, self._held = base, length, aligned(round.runs)
+        assert isinstance(base.round, ArmsRound)
+        self._base = base
+        self._base_round = base.round
+        self._length = length
+        self._held = aligned(round.runs)
         self.costly_policy, self.draws_own_arm = base.costly_policy, base.draws_own_arm
         round.uses_all_losses = base.round.uses_all_losses
 
     def _bind(self, kernel: Kernel) -> Step:
-        own, base, (low, high) = self.round, self._base.round, self._base.game.loss_range
+        own = self.round
+        base = self._base_round
+        low, high = self._base.game.loss_range
         values = {"length": self._length, "held": self._held, "low": low, "high": high}
         values |= {"fee": own.game.switching_cost, "is_full": own.uses_all_losses}
         values |= {"p": own.policy, "arm": own.arm, "loss": own.loss, "losses": own.losses}
@@ -87,14 +94,14 @@ class BatchedPlayer(Player):
         return bind(kernel, values | {"spare": own.spare})
 
     def choosing(self) -> Steps:
-        own, base = self.round, self._base.round
+        own, base = self.round, self._base_round
         steps = [*every(self._length, 0, self._base.choosing()), self._bind(hold)]
         if self.draws_own_arm:
             return [*steps, bind(copy_arms, {"source": base.arm, "target": own.arm})]
         return steps + own.drawing()
 
     def learning(self) -> Steps:
-        tell_arm = bind(copy_arms, {"source": self.round.arm, "target": self._base.round.arm})
+        tell_arm = bind(copy_arms, {"source": self.round.arm, "target": self._base_round.arm})
         learning = every(self._length, self._length - 1, [tell_arm, *self._base.learning()])
         return [self._bind(average), *learning]
 
@@ -102,18 +109,26 @@ class BatchedPlayer(Player):
         self.choose()
         if self.t % self._length:
             return super().policies()
-        self._base.t, self._base.has_chosen = self.t // self._length, True
+        self._base.t = self.t // self._length
+        self._base.has_chosen = True
         return self._base.policies()
 
     def cells(self) -> int:
-        return self._base.cells() + cells_in(self._base.round)
+        return self._base.cells() + count_cells(self._base_round.arrays())
 
 
 def _blank_env(game: ArmsDescription) -> BanditEnv:
     """A plain agent's reset takes an environment. This one has the game's shape, and no losses."""
     layers = (WantsPolicy(),) if game.reads_policy else ()
-    rules = ArmsGame(Blank(game.arms), game.horizon, game.actions, layers, game.loss_range)
-    return BanditEnv(dataclasses.replace(rules, feedback=game.feedback))
+    rules = ArmsGame(
+        Blank(game.arms),
+        game.horizon,
+        game.actions,
+        layers=layers,
+        layer_range=game.loss_range,
+        feedback=game.feedback,
+    )
+    return BanditEnv(rules)
 
 
 @dataclass(eq=False)
@@ -138,7 +153,7 @@ class Batched(Agent):
     base: AgentLike = "exp3"
     length: int | None = None
 
-    def __post_init__(self) -> None:
+    def _validate(self) -> None:
         if self.length is not None:
             whole("length", self.length, 1, MAX_HORIZON)
         self.base_agent = make_agent(self.base)
@@ -146,7 +161,7 @@ class Batched(Agent):
 
     @property
     def feedback(self) -> str:
-        return getattr(self.base_agent, "feedback", "bandit")
+        return needed_feedback(self.base_agent)
 
     @property
     def compiled(self) -> bool:
@@ -160,7 +175,8 @@ class Batched(Agent):
         tuned = math.cbrt(game.horizon / (2 * game.arms * math.log(game.arms)))
         return int(self.length or math.ceil(tuned))
 
-    def tuned_values(self, game: ArmsDescription) -> dict[str, Any]:
+    def tuned_values(self, game: Description) -> dict[str, Any]:
+        assert isinstance(game, ArmsDescription)
         return {"length": self.batch_length(game)}
 
     def base_game(self, game: ArmsDescription) -> ArmsDescription:
@@ -170,7 +186,7 @@ class Batched(Agent):
             raise ValueError("the switching cost is so great that rounding hides the losses")
         return dataclasses.replace(
             game,
-            horizon=-(-game.horizon // self.batch_length(game)),
+            horizon=math.ceil(game.horizon / self.batch_length(game)),
             loss_range=(low, high - game.switching_cost),
             switching_cost=0.0,
         )

@@ -1,7 +1,6 @@
 """K-armed games, as the tools that compare agents see them."""
 
 from collections.abc import Callable
-from typing import Any
 
 import numpy as np
 
@@ -9,9 +8,8 @@ from bandit_agents.arms.attacks import ArmsAttacks
 from bandit_agents.arms.bounds import realized_bound
 from bandit_agents.arms.uniform import Constant
 from bandit_agents.core.family import Family, Regret, Replay
-from bandit_envs.arms.batch import ArmsBatch
-from bandit_envs.arms.description import ArmsDescription
-from bandit_envs.arms.game import ArmsGame
+from bandit_agents.core.protocols import AgentLike
+from bandit_envs.arms.game import ArmsBatch, ArmsDescription, ArmsGame
 from bandit_envs.arms.layers import Layer
 from bandit_envs.arms.trackers import (
     SumsGaps,
@@ -31,14 +29,16 @@ from bandit_envs.streams import as_seeds
 MAX_TRACKED_CELLS = 10**6
 
 
-class Arms(Family):
-    baseline, idle = "exp3", "uniform"
+class Arms(Family[ArmsDescription, ArmsGame]):
+    baseline = "exp3"
+    idle = "uniform"
     feedback_wrappers = {"full": FullInformation}
     action_modes = ("arm", "distribution")
-    training_reward, has_alike_arms = "regret", True
+    training_reward = "regret"
+    has_alike_arms = True
     attacks = ArmsAttacks()
 
-    def bound(self, agent: Any, game: ArmsDescription) -> float | None:
+    def bound(self, agent: AgentLike, game: ArmsDescription) -> float | None:
         return realized_bound(agent, game)
 
     def regret(self, kind: str, argument: str, game: ArmsGame) -> Regret:
@@ -82,8 +82,10 @@ def _against_replayed_arms(batch: ArmsBatch, state: State, replay: Replay) -> Ve
 
 def _against_means(kind: str, game: ArmsGame) -> Regret:
     """Where the gaps are constant, the two regrets against the means are one."""
-    sequence, keys = game.sequence, as_seeds([0])
-    column, state = f"{kind.replace('-', '_')}_regret", sequence.start(keys) | {"keys": keys}
+    sequence = game.sequence
+    keys = as_seeds([0])
+    column = f"{kind.replace('-', '_')}_regret"
+    state = sequence.start(keys) | {"keys": keys}
     if game.keeps_means and sequence.gaps(state) is not None:
         tracker = Layer(observe=count_pulls, pulls=zeros(sequence.arms))
         return Regret(column, _gaps_times_pulls, tracker)

@@ -1,6 +1,5 @@
 """What a compiled K-armed agent is made of."""
 
-from collections.abc import Iterable
 from typing import Any
 
 from bandit_envs.kernels import Kernel
@@ -19,8 +18,6 @@ class Rule:
             ``seen_policy[arm, record]``, the p_t of each record's round. It is called once a round,
             and under delays a (run, arm) may repeat. A rule that names this round's ``p``, ``arm``
             or ``loss`` is refused there.
-        params: For kernels that begin ``(params, state, keys, t)``: their numbers.
-        rows: For those kernels: how many rows ``state`` has.
         draw: Writes ``arm`` without computing p_t.
         values: Constants, and state that is declared with `zeros`.
     """
@@ -29,11 +26,9 @@ class Rule:
         self,
         policy: Kernel,
         update: Kernel | None = None,
-        params: Iterable[float] = (),
-        rows: int = 0,
         *,
         draw: Kernel | None = None,
         **values: Any,
     ) -> None:
         self.policy, self.update, self.draw = policy, update, draw
-        self.params, self.rows, self.values = tuple(params), rows, values
+        self.values = values

@@ -6,7 +6,7 @@ import numpy as np
 
 from bandit_agents.arms.agent import ArmsAgent
 from bandit_agents.arms.rule import Rule
-from bandit_envs.arms.description import ArmsDescription
+from bandit_envs.arms.game import ArmsDescription
 from bandit_envs.arrays import Matrix, Vector
 from bandit_envs.checks import whole
 from bandit_envs.kernels import kernel
@@ -45,4 +45,4 @@ class Constant(ArmsAgent):
 
     def rule(self, game: ArmsDescription) -> Rule:
         chosen = whole("arm", self.arm, 0, game.arms - 1)
-        return Rule(fixed_policy, weights=1.0 * (np.arange(game.arms) == chosen))
+        return Rule(fixed_policy, weights=np.where(np.arange(game.arms) == chosen, 1.0, 0.0))

@@ -20,13 +20,22 @@ from bandit_envs.saved.adversary import Adversary
 from bandit_envs.saved.population import Settings
 
 # Shares of the work: for every adversary family, for the most promising again, and for the race.
-_EXPLORING, _REFINING, _RACING = 0.5, 0.33, 0.17
-_REFINED, _FINALISTS = 2, 4
-_POPULATION, _GENERATIONS, _MOST_GENERATIONS = 32, 24, 80
-_LEAST_RUNS, _MOST_RUNS = 2, 256
+_EXPLORING = 0.5
+_REFINING = 0.33
+_RACING = 0.17
+_REFINED = 2
+_FINALISTS = 4
+_POPULATION = 32
+_GENERATIONS = 24
+_MOST_GENERATIONS = 80
+_LEAST_RUNS = 2
+_MOST_RUNS = 256
 _STEPPED_BATCH = 4096
 # Each pass of planning plays the plan before it, and solves on a finer grid.
-_FINENESS, _ROUNDS_A_PASS, _PLANNING, _PLANNED_HORIZON = (8, 16, 32), 500_000, 0.4, 4000
+_FINENESS = (8, 16, 32)
+_ROUNDS_A_PASS = 500_000
+_PLANNING = 0.4
+_PLANNED_HORIZON = 4000
 
 
 @dataclass(eq=False)
@@ -61,9 +70,11 @@ class Search:
     ) -> list[Candidate]:
         """Return each adversary family's starts, and the best evolved from those and ``known``."""
         families = self._victim.options.adversary_families
-        found, populations = [], {}
+        found = []
+        populations = {}
         for name in names:
-            family, earlier = families[name], [x.point for x in known if x.family == name]
+            family = families[name]
+            earlier = [x.point for x in known if x.family == name]
             found += self._candidates(name, family.starts)
             points = self._rng.uniform(-1, 1, (_POPULATION, family.size))
             starts = [*family.starts, *earlier[: _POPULATION // 4]]
@@ -82,7 +93,9 @@ class Search:
 
         A long game is planned as a shorter one, which suits an agent that tunes to the horizon.
         """
-        victim, found, plan = self._victim, [], None
+        victim = self._victim
+        found = []
+        plan = None
         horizon = min(victim.horizon, max(round(_PLANNED_HORIZON * math.sqrt(effort)), 200))
         shorter = replace(victim.idle, game=victim.arguments | {"horizon": horizon})
         planner = Planner(victim.agent, cast(ArmsGame, victim.game_against(shorter)))
@@ -98,8 +111,10 @@ class Search:
 
     def race(self, candidates: Sequence[Candidate], work: float) -> list[Candidate]:
         """Successive halving on new seeds. Return the candidates, the last to drop out first."""
-        running, dropped = list(candidates), list[Candidate]()
-        totals, runs = dict.fromkeys(running, 0.0), 0
+        running = list(candidates)
+        dropped: list[Candidate] = []
+        totals = dict.fromkeys(running, 0.0)
+        runs = 0
         heats = max(1, math.ceil(math.log2(len(running))))
         for _ in range(heats):
             cost = sum(self._victim.run_cost(one.reads_policy) for one in running)
@@ -108,7 +123,8 @@ class Search:
             runs += len(seeds)
             for positions in batch_groups(running):
                 group = [running[position] for position in positions]
-                kind, reads_policy = group[0].adversary.family, any(x.reads_policy for x in group)
+                kind = group[0].adversary.family
+                reads_policy = any(x.reads_policy for x in group)
                 members = [one.adversary.settings for one in group]
                 means = self._means(kind, members, seeds, reads_policy)
                 for one, mean in zip(group, means.tolist(), strict=True):
@@ -120,7 +136,8 @@ class Search:
         return running + dropped
 
     def _candidates(self, name: str, points: ArrayLike) -> list[Candidate]:
-        family, found = self._victim.options.adversary_families[name], []
+        family = self._victim.options.adversary_families[name]
+        found = []
         for point in np.array(points, float).tolist():
             settings = family.decode(self._scale, *point)
             adversary = Adversary(family.kind, self._victim.arguments, settings)
@@ -133,7 +150,8 @@ class Search:
         """Return the best regret and the population, best first; or None for too little work."""
         affordable = work / self._victim.run_cost(family.reads_policy) / _POPULATION
         runs = int(min(max(affordable / _GENERATIONS, _LEAST_RUNS), _MOST_RUNS))
-        runs -= runs % 8 if runs > 8 else 0
+        if runs > 8:  # Whole SIMD registers.
+            runs -= runs % 8
         generations = min(int(affordable / runs), _MOST_GENERATIONS)
         if generations < 1:
             return None
@@ -161,7 +179,8 @@ class Search:
         self, kind: str, members: Sequence[Settings], seeds: Keys, reads_policy: bool
     ) -> Vector:
         """Return each member's mean regret on the same seeds."""
-        victim, compiled = self._victim, is_compiled(self._victim.agent)
+        victim = self._victim
+        compiled = is_compiled(self._victim.agent)
         size = max(32, COMPILED_BATCH_CELLS // victim.width) if compiled else _STEPPED_BATCH
         # Short runs go in larger batches, since a batch takes Python time to start.
         size *= 1 + 64 // victim.horizon
@@ -175,7 +194,7 @@ class Search:
             return regrets.sum(axis=1)
 
         tasks = [(group, part) for part in parts for group in groups]
-        sums = (self._threads.map if compiled else map)(play, tasks)
+        sums = self._threads.map(play, tasks) if compiled else map(play, tasks)
         return np.concatenate(list(sums)).reshape(len(parts), -1).sum(axis=0) / len(seeds)
 
 
@@ -188,7 +207,8 @@ def batch_groups(candidates: Sequence[Candidate]) -> list[list[int]]:
     """Return the positions of the candidates that can share a batch, group by group."""
     groups: dict[tuple[str, int], list[int]] = {}
     for position, one in enumerate(candidates):
-        kind, phases = one.adversary.family, one.adversary.settings.get("phases", ())
+        kind = one.adversary.family
+        phases = one.adversary.settings.get("phases", ())
         # A batch holds one plan, since its table is a constant of the kernel.
         groups.setdefault((kind, position if kind == "plan" else len(phases)), []).append(position)
     return list(groups.values())

@@ -7,21 +7,22 @@ from typing import Any
 
 import gymnasium as gym
 import numpy as np
+from numpy.typing import ArrayLike
 
 from bandit_agents.attacks.victim import Victim
-from bandit_agents.core.batches import start_batch
-from bandit_agents.core.hints import AgentLike
+from bandit_agents.core.copies import start_batch
+from bandit_agents.core.protocols import AgentLike
 from bandit_envs.arms.game import ArmsGame
 from bandit_envs.arms.layers import Layer
-from bandit_envs.arms.painter import ArmsPainter
-from bandit_envs.arrays import Keys, Matrix, Vector, aligned
+from bandit_envs.arrays import Indices, Keys, Matrix, aligned
 from bandit_envs.checks import numeric, one_of
-from bandit_envs.core.batch import Batch
-from bandit_envs.core.game import Description, Game
+from bandit_envs.core.game import Batch, Game
 from bandit_envs.core.ledger import Scores
-from bandit_envs.core.round import Round
+from bandit_envs.core.rendering import Painter
+from bandit_envs.core.round import Description, Round
 from bandit_envs.core.simplex import ROUNDING, run_outside
 from bandit_envs.envs.factory import Factory
+from bandit_envs.envs.interface import Env
 from bandit_envs.envs.single import BanditEnv
 from bandit_envs.kernels import Program, Steps, bind, kernel
 from bandit_envs.saved.view import past_state, remember, view_size, write_view
@@ -43,7 +44,10 @@ class AdversaryRound(Round):
         self.given = aligned(game.width, self.runs)
         self.view = aligned(view_size(game.width), self.runs)
 
-    def put(self, actions: Any) -> None:
+    def arrays(self) -> list[np.ndarray]:
+        return [*super().arrays(), self.given, self.view]
+
+    def put(self, actions: ArrayLike) -> None:
         losses = numeric("the action", actions)
         if losses.shape != self.sent.shape:
             raise ValueError(
@@ -60,7 +64,7 @@ class AdversaryRound(Round):
     def actions(self) -> np.ndarray:
         return self.sent.copy()
 
-    def read(self, observations: Any, info: Mapping[str, Any]) -> None:
+    def read(self, observations: np.ndarray, info: Mapping[str, Any]) -> None:
         self.view[:] = np.atleast_2d(observations).T
 
     @functools.cached_property
@@ -86,7 +90,7 @@ class AdversaryDescription(Description):
     def takes_declared(self) -> bool:
         return False
 
-    def check_declared(self, policies: Any, runs: int | None) -> Matrix:
+    def check_declared(self, policies: ArrayLike, runs: int | None) -> Matrix:
         raise ValueError("in AdversaryGame-v0 the victim declares p_t, and you send the losses")
 
     def action_space(self) -> gym.Space[Any]:
@@ -99,22 +103,32 @@ class AdversaryDescription(Description):
         return AdversaryRound(self, seeds)
 
 
+@dataclass(frozen=True, eq=False)
 class AdversaryGame(Game):
     """The adversary's loss in a round is minus what the round added to the victim's regret."""
 
-    compiled = False
+    victim: Victim
+    reward: str
 
-    def __init__(self, victim: Victim, reward: str) -> None:
-        blank = victim.game_against(victim.idle)
-        if not isinstance(blank, ArmsGame):
-            raise ValueError(f"AdversaryGame-v0 is K-armed, and {victim.label} plays a convex game")
-        if not victim.gives_policy:
-            raise ValueError(f"the adversary observes p_t, and {victim.label} has no policy()")
-        self.victim = victim
-        self.reward = one_of("reward", reward, ["regret", "expected_regret"])
+    def __post_init__(self) -> None:
+        label = self.victim.label
+        if not isinstance(self.victim.game_against(self.victim.idle), ArmsGame):
+            raise ValueError(f"AdversaryGame-v0 is K-armed, and {label} plays a convex game")
+        if not self.victim.gives_policy:
+            raise ValueError(f"the adversary observes p_t, and {label} has no policy()")
+        one_of("reward", self.reward, ["regret", "expected_regret"])
+
+    @property
+    def compiled(self) -> bool:
+        return False
+
+    @functools.cached_property
+    def inner(self) -> Game:
+        """The game as the victim meets it."""
+        victim = self.victim
         layer = Layer(take_given_losses, remember, **past_state(victim.width, victim.horizon))
         layer.reads_policy = True
-        self.inner = replace(blank, layers=(layer,))
+        return replace(victim.game_against(victim.idle), layers=(layer,))
 
     @functools.cached_property
     def description(self) -> AdversaryDescription:
@@ -129,9 +143,6 @@ class AdversaryGame(Game):
     def start(self, seeds: Keys) -> "AdversaryBatch":
         return AdversaryBatch(self, self.description.new_round(seeds))
 
-    def painter(self) -> ArmsPainter:
-        return _Painter(self.inner)
-
 
 class AdversaryBatch(Batch):
     """Plays the victim in an ``inner`` batch, whose scores are this one's."""
@@ -142,7 +153,9 @@ class AdversaryBatch(Batch):
     def __init__(self, game: AdversaryGame, round: Round) -> None:
         super().__init__(game, round)
         self._player, self.inner = start_batch(game.victim.agent, game.inner, round.seeds)
-        self.clock, ((_, self._past),) = self.inner.clock, self.inner.layers
+        self.clock = self.inner.clock
+        self.ledger = {}
+        ((_, self._past),) = self.inner.layers
         self._past["given"] = self.round.given
         self._regret = np.zeros(round.runs)
         self._show_next_round()
@@ -163,29 +176,25 @@ class AdversaryBatch(Batch):
 
     def _play(self, t: int) -> None:
         self._player.play(self.inner, t + 1)
-        before, self._regret = self._regret, self.inner.scores()[self.game.reward]
+        before = self._regret
+        self._regret = self.inner.scores()[self.game.reward]
         self.round.loss[:] = before - self._regret
         self._show_next_round()
 
-    def scores(self) -> Scores:
-        return self.inner.scores()
+    def scores_after(self, rounds: int | Indices) -> Scores:
+        return self.inner.scores_after(rounds)
+
+    def painter(self, run: int) -> Painter:
+        return self.inner.painter(run)
 
     def cells(self) -> int:
         return super().cells() + self.inner.cells() + self._player.cells()
 
 
-class _Painter(ArmsPainter):
-    def snapshot(self, batch: Any, run: int) -> Vector:
-        return super().snapshot(batch.inner, run)
-
-    def text(self, batch: Any, run: int) -> str:
-        return super().text(batch.inner, run)
-
-
 @Factory
 def adversary_game(
     *, victim: AgentLike = "exp3", horizon: int = 1000, arms: int = 2, reward: str = "regret"
-) -> gym.Env[Any, Any]:
+) -> Env:
     """You are the adversary: you see the victim's p_t, set the losses, and earn its regret."""
     return BanditEnv(AdversaryGame(Victim(victim, {"horizon": horizon, "arms": arms}), reward))
 

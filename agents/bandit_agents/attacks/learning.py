@@ -1,6 +1,6 @@
 """Trains an adversary with PPO, and keeps its network as plain data."""
 
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import gymnasium as gym
 import numpy as np
@@ -8,13 +8,18 @@ from gymnasium.vector import AutoresetMode
 
 from bandit_agents.attacks.game import AdversaryGame
 from bandit_agents.attacks.victim import Victim
-from bandit_agents.comparison.progress import progress_bar
+from bandit_agents.comparison.playing.processes import progress_bar
 from bandit_envs.checks import whole
 from bandit_envs.envs.vector import BanditVectorEnv
 from bandit_envs.saved.adversary import Adversary
 from bandit_envs.streams import training_seed
 
-_STEPS, _COPIES, _ROLLOUT = 3_000_000, 128, 100
+if TYPE_CHECKING:
+    from stable_baselines3.common.policies import ActorCriticPolicy
+
+_STEPS = 3_000_000
+_COPIES = 128
+_ROLLOUT = 100
 _MAX_ARMS = 100
 
 
@@ -25,6 +30,8 @@ def learn_adversary(victim: Victim, effort: float, seed: int, progress: bool) ->
     # Our own package first: without the extra, it says how to install it.
     from bandit_agents.sb3.adapter import VecEnvAdapter  # isort: skip
     from stable_baselines3 import PPO
+
+    from bandit_agents.sb3.callbacks import ProgressCallback
 
     env = VecEnvAdapter(BanditVectorEnv(game, _COPIES, AutoresetMode.SAME_STEP))
     env.action_space = gym.spaces.MultiBinary(arms)
@@ -46,13 +53,14 @@ def learn_adversary(victim: Victim, effort: float, seed: int, progress: bool) ->
     env.seed(training_seed(seed))
     steps = effort * _STEPS
     with progress_bar("Learning", steps, progress) as advance:
-        model.learn(max(1, int(steps)), lambda *_: advance(_COPIES) or True)
+        model.learn(max(1, int(steps)), ProgressCallback(advance))
     return Adversary("network", victim.arguments, {"layers": network_layers(model.policy)})
 
 
-def network_layers(policy: Any) -> list[Any]:
+def network_layers(policy: "ActorCriticPolicy") -> list[list[list[float]]]:
     """Return the actor of SB3's tanh policy, as a saved `Network` takes it."""
-    linear = [*policy.mlp_extractor.policy_net[::2], policy.action_net]
+    # Every other module is a tanh.
+    linear: list[Any] = [*policy.mlp_extractor.policy_net.children(), policy.action_net][::2]
     layers = [np.column_stack([x.weight.tolist(), x.bias.tolist()]) for x in linear]
     layers[-1] /= 2  # The logistic function of x is (1 + tanh(x / 2)) / 2.
     return [layer.tolist() for layer in layers]

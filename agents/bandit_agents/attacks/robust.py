@@ -3,16 +3,18 @@
 import math
 from collections.abc import Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
+from dataclasses import replace
 from typing import Any
 
-from bandit_agents.arms.learned_rule import LearnedRule
-from bandit_agents.arms.network import LearnedNetwork
-from bandit_agents.attacks.trainer import NETWORK, RULE, RUNS_A_STEP, Trainer
-from bandit_agents.comparison.processes import count_jobs, using_cores
-from bandit_agents.comparison.progress import progress_bar
+import numpy as np
+
+from bandit_agents.arms.trained.learned_rule import MAX_WEIGHT, WEIGHTS, LearnedRule
+from bandit_agents.arms.trained.network import SHAPE, LearnedNetwork, first_weights
+from bandit_agents.attacks.trainer import RUNS_A_STEP, AgentKind, Pool, Trainer
+from bandit_agents.comparison.playing.processes import count_jobs, progress_bar, using_cores
 from bandit_agents.core.curriculum import mix_of, over_horizons
 from bandit_agents.core.games import make_env
-from bandit_agents.core.hints import EnvLike
+from bandit_agents.core.protocols import EnvLike
 from bandit_envs.arms.game import ArmsGame
 from bandit_envs.checks import MAX_STEPS, flag, real, whole
 from bandit_envs.envs.game_wrapper import is_plain
@@ -20,9 +22,30 @@ from bandit_envs.envs.interface import game_of
 from bandit_envs.streams import check_seed
 
 # Work is counted in compiled rounds on two arms.
-_WORK, _MOST_RUNS, _FEWEST_RUNS = 5e9, 2.5e7, 1e5
-_STAGES, _ATTACKING, _FEWEST_MOVES = 20, 0.6, 4
+_WORK = 5e9
+_MOST_RUNS = 2.5e7
+_FEWEST_RUNS = 1e5
+_STAGES = 20
+_ATTACKING = 0.6
+_FEWEST_MOVES = 4
 _HORIZONS = 3
+
+Robust = LearnedRule | LearnedNetwork
+_RULE: AgentKind[Robust] = AgentKind(
+    lambda rng: np.zeros(len(WEIGHTS)),
+    lambda weights: LearnedRule(dict(zip(WEIGHTS, weights.tolist(), strict=True))),
+    MAX_WEIGHT,
+    spread=0.15,
+    step=0.06,
+)
+_NETWORK: AgentKind[Robust] = AgentKind(
+    lambda rng: first_weights(rng).ravel(),
+    lambda weights: LearnedNetwork(weights.reshape(SHAPE)),
+    MAX_WEIGHT,
+    spread=0.1,
+    step=0.04,
+    slowness=16,
+)
 
 
 def train_robust(
@@ -66,23 +89,48 @@ def train_robust(
         )
     env, kwargs = mix_of(env, env_kwargs)
     games = [_game(env, sized) for sized in over_horizons(kwargs, horizons, _HORIZONS)]
-    caution, seed = real("caution", caution, 0, 1000), check_seed(seed)
-    with using_cores(jobs), ThreadPoolExecutor(count_jobs(jobs)) as threads:
-        kind = NETWORK if flag("network", network) else RULE
-        trainer = Trainer(games, kind, caution, seed, threads)
-        runs = _runs(games, steps, trainer.run_cost * kind.slowness)
-        all_moves = math.ceil(runs * (1 - _ATTACKING) / RUNS_A_STEP)
-        stages = min(_STAGES, math.ceil(all_moves / _FEWEST_MOVES))
-        moves = math.ceil(all_moves / stages)
-        work = runs * trainer.run_cost * _ATTACKING / (stages + 1)
-        with progress_bar("Training", runs * trainer.run_cost, progress) as advance:
-            scored = [trainer.attack(work, advance)]
-            for stage in range(stages):
-                for move in range(moves):
-                    trainer.improve(1 - (stage + move / moves) / stages, advance)
-                scored.append(trainer.attack(work, advance))
+    caution = real("caution", caution, 0, 1000)
+    seed = check_seed(seed)
+    kind = _NETWORK if flag("network", network) else _RULE
+    pools = [Pool(game) for game in games]
+    run_cost = sum(pool.run_cost for pool in pools) / len(pools)
+    runs = _runs(games, steps, run_cost * kind.slowness)
+    all_moves = math.ceil(runs * (1 - _ATTACKING) / RUNS_A_STEP)
+    stages = min(_STAGES, math.ceil(all_moves / _FEWEST_MOVES))
+    moves = math.ceil(all_moves / stages)
+    attack_work = runs * run_cost * _ATTACKING / (stages + 1)
+
+    def goal(pool: Pool) -> tuple[float, float]:
+        # Regret grows like sqrt(T), and every horizon is to count alike.
+        weight = math.sqrt(games[0].horizon / pool.game.horizon)
+        return weight, weight * caution
+
+    scored = []
+    with (
+        using_cores(jobs),
+        ThreadPoolExecutor(count_jobs(jobs)) as threads,
+        progress_bar("Training", runs * run_cost, progress) as advance,
+    ):
+        trainer = Trainer(pools, kind, goal, np.random.default_rng(seed), threads)
+        trainer.attack(attack_work, advance)
+        for stage in range(stages):
+            for move in range(moves):
+                trainer.improve(1 - (stage + move / moves) / stages, advance)
+            score = trainer.attack(attack_work, advance)
+            scored.append((score, replace(trainer.agent, trained=_figures(pools, caution))))
     # Earlier agents met fewer of the adversaries, so their worst cases are known less well.
     return min(scored[-math.ceil(stages / 5) :], key=lambda pair: pair[0])[1]
+
+
+def _figures(pools: list[Pool], caution: float) -> dict[str, Any]:
+    """Return what was found at the longest horizon, and under ``shorter`` at any others."""
+    *shorter, longest = [
+        pool.arguments
+        | {"caution": caution, "regret": pool.regret, "worst_case": pool.worst_case}
+        | {"pool": len(pool.members)}
+        for pool in pools
+    ]
+    return {**longest, "shorter": shorter} if shorter else longest
 
 
 def _runs(games: list[ArmsGame], steps: int | None, run_cost: float) -> float:
@@ -97,7 +145,7 @@ def _runs(games: list[ArmsGame], steps: int | None, run_cost: float) -> float:
     return runs
 
 
-def _game(env: Any, kwargs: Mapping[str, Any]) -> ArmsGame:
+def _game(env: EnvLike, kwargs: Mapping[str, Any]) -> ArmsGame:
     made = make_env(env, kwargs)
     game = game_of(made)
     if not isinstance(game, ArmsGame):

@@ -14,11 +14,10 @@ from bandit_agents.attacks.evolution import Candidate, Search, best_of_each_fami
 from bandit_agents.attacks.learning import learn_adversary
 from bandit_agents.attacks.victim import Victim
 from bandit_agents.comparison.compare import compare
-from bandit_agents.comparison.processes import count_jobs, using_cores
-from bandit_agents.comparison.progress import progress_bar
-from bandit_agents.comparison.statistics import mean_and_stderr
+from bandit_agents.comparison.playing.processes import count_jobs, progress_bar, using_cores
+from bandit_agents.comparison.statistics.estimates import mean_and_stderr
 from bandit_agents.core.attacks import EXACT, PLANNED
-from bandit_agents.core.hints import AgentLike
+from bandit_agents.core.protocols import AgentLike
 from bandit_agents.theory.best_response import best_response
 from bandit_agents.theory.bounds import regret_bound
 from bandit_agents.theory.history_tree import HistoryTree
@@ -27,9 +26,15 @@ from bandit_envs.saved.adversary import Adversary
 from bandit_envs.streams import check_seed
 
 # Work is counted in rounds on two arms.
-_BUDGET_RUNS, _WORK, _MEASURING = 400_000, 3e9, 0.15
-_FEWEST_SEARCHED_RUNS, _MINUTES, _MOST_MINUTES, _TIMINGS = 200, 2, 120, 3
-_FEWEST_RUNS, _MOST_RUNS = 30, 100_000
+_BUDGET_RUNS = 400_000
+_WORK = 3e9
+_MEASURING = 0.15
+_FEWEST_SEARCHED_RUNS = 200
+_MINUTES = 2
+_MOST_MINUTES = 120
+_TIMINGS = 3
+_FEWEST_RUNS = 30
+_MOST_RUNS = 100_000
 _MAX_WIDTH = 10_000
 _log = logging.getLogger(__name__)
 
@@ -114,7 +119,8 @@ def attack(
         >>> attack("greedy", horizon=50, arms=2, effort=0.001).regret > 45
         True
     """
-    effort, seed = positive("effort", effort, 1000), check_seed(seed)
+    effort = positive("effort", effort, 1000)
+    seed = check_seed(seed)
     runs = None if runs is None else whole("runs", runs, 2, MAX_RUNS)
     minutes = _MINUTES * max(effort, 1) if minutes is None else positive("minutes", minutes)
     with using_cores(jobs), ThreadPoolExecutor(count_jobs(jobs)) as threads:
@@ -149,7 +155,8 @@ def attack(
             progress=progress,
         )
     regret, stderr = map(float, mean_and_stderr(results.runs["regret"].to_numpy()))
-    cut, game = max(victim.cuts.values()), victim.game_against(adversary).description
+    cut = max(victim.cuts.values())
+    game = victim.game_against(adversary).description
     oblivious = dataclasses.replace(game, oblivious=True, reads_policy=False)
     leaders = sorted(best_of_each_family(ranked), key=lambda one: -one.regret)
     found: dict[str, Any] = {
@@ -176,7 +183,8 @@ def attack(
         _log.warning(
             "The attack on %s is starved: the whole search would take about %.3g minutes here. "
             "Its regret flatters the agent, and may differ on another machine.",
-            *(victim.label, needed),
+            victim.label,
+            needed,
         )
     return result
 
@@ -186,7 +194,10 @@ def _chosen(victim: Victim, asked: Iterable[str] | None) -> dict[str, bool]:
     reads = {name: x.reads_policy for name, x in victim.options.adversary_families.items()}
     reads |= {name: name == PLANNED for name in victim.options.solvers}
     usable = [name for name in reads if victim.gives_policy or not reads[name]]
-    names = usable if asked is None else [asked] if isinstance(asked, str) else asked
+    if asked is None:
+        names = usable
+    else:
+        names = [asked] if isinstance(asked, str) else list(asked)
     chosen = [one_of(f"adversary family, for {victim.label},", name, usable) for name in names]
     if not chosen:
         raise ValueError(f"families is empty. Choices: {', '.join(usable)}")
@@ -198,8 +209,10 @@ def _cut_to_time(victim: Victim, is_policy_read: bool, work: float, minutes: flo
 
     Some agents are slow only when their policy is read, so the two cases are timed apart.
     """
-    runs, most = work / victim.run_size * (1 + _MEASURING), 0.0
-    for reads_policy in [False, True] if is_policy_read else [False]:
+    runs = work / victim.run_size * (1 + _MEASURING)
+    most = 0.0
+    cases = [False, True] if is_policy_read else [False]
+    for reads_policy in cases:
         a_run = math.inf
         for _ in range(_TIMINGS):  # One pause, such as the garbage collector's, must not starve it.
             a_run = min(a_run, victim.seconds_a_run(reads_policy, runs) / 60)

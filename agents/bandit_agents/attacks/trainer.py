@@ -1,17 +1,17 @@
-"""Evolution strategies on an agent's weights, against games and growing pools of adversaries."""
+"""Evolution strategies on an agent's weights, against games and growing pools of adversaries.
 
-import dataclasses
+`train_robust` and the retraining of ``learned`` both use it, each with a goal of its own.
+"""
+
 import itertools
-import math
 from collections.abc import Callable, Sequence
 from concurrent.futures import Executor
-from typing import Any, NamedTuple
+from dataclasses import dataclass
+from typing import Generic, TypeVar
 
 import numpy as np
 
-from bandit_agents.arms import network
 from bandit_agents.arms.attacks import ADVERSARY_FAMILIES
-from bandit_agents.arms.learned_rule import MAX_WEIGHT, WEIGHTS, LearnedRule
 from bandit_agents.attacks.evolution import (
     Candidate,
     Search,
@@ -26,148 +26,177 @@ from bandit_envs.arrays import Indices, Keys, Vector
 from bandit_envs.core.game import Game
 
 # A step tries pairs of opposite changes, each on runs of the game and of draws from the pool.
-_PAIRS, _GAME_RUNS, _POOL_DRAWS, _RUNS_A_DRAW = 12, 96, 20, 8
+_PAIRS = 12
+_GAME_RUNS = 96
+_POOL_DRAWS = 20
+_RUNS_A_DRAW = 8
 RUNS_A_STEP = (2 * _PAIRS + 2) * (_GAME_RUNS + _POOL_DRAWS * _RUNS_A_DRAW)
-_MOMENTUM, _FADING = 0.8, 0.1
+_MOMENTUM = 0.8
+_FADING = 0.1
 # An adversary that falls short of the worst by this share is drawn e times less often.
 _SOFTNESS = 0.06
+_PLANNING_EFFORT = 0.02
 
 _Batches = list[tuple[list[int], Game, Keys]]
+"""Games that each hold some adversaries, with those adversaries' positions and the runs' seeds."""
+Advance = Callable[[int], None]
+Trained = TypeVar("Trained", bound=Agent)
 
 
-class AgentKind(NamedTuple):
+@dataclass(frozen=True)
+class AgentKind(Generic[Trained]):
     """A kind of agent to learn, and how to search its weights.
 
     Attributes:
+        largest_weight: The size beyond which a weight is clipped.
         spread, step: The sizes of the changes that are tried, and of the steps taken.
         slowness: How many times longer its rounds take than a rule's.
     """
 
     first_weights: Callable[[np.random.Generator], Vector]
-    build: Callable[[Vector], Any]
+    build: Callable[[Vector], Trained]
+    largest_weight: float
     spread: float
     step: float
     slowness: float = 1.0
 
-    def agent(self, weights: Vector) -> Any:
-        return self.build(weights.clip(-MAX_WEIGHT, MAX_WEIGHT))
+    def agent(self, weights: Vector) -> Trained:
+        return self.build(weights.clip(-self.largest_weight, self.largest_weight))
 
 
-RULE = AgentKind(
-    lambda rng: np.zeros(len(WEIGHTS)),
-    lambda weights: LearnedRule(dict(zip(WEIGHTS, weights.tolist(), strict=True))),
-    spread=0.15,
-    step=0.06,
-)
-NETWORK = AgentKind(
-    lambda rng: network.first_weights(rng).ravel(),
-    lambda weights: network.LearnedNetwork(weights.reshape(network.SHAPE)),
-    spread=0.1,
-    step=0.04,
-    slowness=16,
-)
+class Pool:
+    """A game, and the adversaries found at its size.
 
+    Attributes:
+        regret: The agent's regret on the game, lately.
+        member_regrets: The same against each member.
+        plans: Whether attacks also plan by backward induction.
+    """
 
-class _Pool:
-    """The adversaries found at one game's size, and the regret that each has lately caused."""
-
-    def __init__(self, game: ArmsGame, agent: Agent) -> None:
-        self.game, self.arguments = game, {"horizon": game.horizon, "arms": game.sequence.arms}
-        self._victim = Victim(agent, self.arguments)
+    def __init__(self, game: ArmsGame, plans: bool = False) -> None:
+        self.game, self.plans = game, plans
+        self.arguments = {"horizon": game.horizon, "arms": game.sequence.arms}
+        self._victim = Victim("uniform", self.arguments)  # It builds the adversaries' games.
         self.run_cost = self._victim.run_cost(reads_policy=True)
         self.members: list[Candidate] = []
-        self.regrets = np.empty(0)
+        self.regret = 0.0
+        self.member_regrets = np.empty(0)
 
-    def attack(self, search: Search, work: float) -> float:
-        """Add each adversary family's best to the pool, and return the worst case found."""
+    @property
+    def worst_case(self) -> float:
+        return float(self.member_regrets.max())
+
+    def attack(
+        self,
+        agent: Agent,
+        work: float,
+        rng: np.random.Generator,
+        threads: Executor,
+        advance: Advance = lambda work: None,
+    ) -> None:
+        """Add each adversary family's best against the agent, and measure its regrets anew."""
+        search = Search(Victim(agent, self.arguments), int(rng.integers(2**63)), threads, advance)
         found = search.finalists(ADVERSARY_FAMILIES, work, self.members)
+        if self.plans:
+            found.append(search.plans(work, _PLANNING_EFFORT)[-1])
         ranked = search.race(self.members + found, work)
         kept = {*self.members, *best_of_each_family(ranked)}
         self.members = [one for one in ranked if one in kept]
-        self.regrets = np.array([one.regret for one in self.members])
-        return ranked[0].regret
+        self.member_regrets = np.array([one.regret for one in self.members])
+        seeds = search_seeds(rng, min(max(work / self.run_cost / 20, 32), 2**14))
+        self.regret = float(_regrets(agent, self.game, seeds).mean())
 
     def draw(self, rng: np.random.Generator) -> Indices:
-        worst = self.regrets.max()
-        chances = np.exp((self.regrets - worst) / (_SOFTNESS * max(worst, 0.1)))
+        """Return the places of some members, mostly the worst for the agent."""
+        worst = self.worst_case
+        chances = np.exp((self.member_regrets - worst) / (_SOFTNESS * max(worst, 0.1)))
         return rng.choice(len(self.members), _POOL_DRAWS, p=chances / chances.sum())
 
     def batches(self, places: Indices, rng: np.random.Generator) -> _Batches:
-        """Gather members of the pool into as few games as can hold them, with their positions."""
-        drawn, batches = [self.members[place] for place in places], []
+        """Gather members of the pool into as few games as can hold them."""
+        drawn = [self.members[place] for place in places]
+        batches = []
         for positions in batch_groups(drawn):
             members = [drawn[position].adversary.settings for position in positions]
             game = self._victim.game_against(drawn[positions[0]].adversary, members)
             batches.append((positions, game, search_seeds(rng, len(members) * _RUNS_A_DRAW)))
         return batches
 
+    def follow(self, agent: Agent, rng: np.random.Generator) -> None:
+        """Move the regrets some of the way to those of an agent that has changed."""
+        on_game = _regrets(agent, self.game, search_seeds(rng, _GAME_RUNS)).mean()
+        on_members = _pool_regrets(agent, self.batches(np.arange(len(self.members)), rng))
+        self.regret += _FADING * (on_game - self.regret)
+        self.member_regrets += _FADING * (on_members - self.member_regrets)
 
-class Trainer:
-    """Lowers ``regret + caution * worst_case``, with a soft maximum over the pool.
 
-    Given several games, it takes its steps on each in turn, and weighs them by 1 / sqrt(T).
+Goal = Callable[[Pool], tuple[float, float]]
+"""Gives the weights, in what training lowers, of a pool's ``regret`` and of its ``worst_case``."""
 
-    Attributes:
-        run_cost: The work of a run, on average over the games.
+
+class Trainer(Generic[Trained]):
+    """Lowers a weighted sum of the agent's regrets on the pools' games and of its worst cases.
+
+    The worst case is a soft maximum over the pool. The slope is estimated by evolution strategies
+    (Salimans and others, 2017), since a policy gradient misses what an adversary reads from p_t.
     """
 
     def __init__(
         self,
-        games: Sequence[ArmsGame],
-        kind: AgentKind,
-        caution: float,
-        seed: int,
+        pools: Sequence[Pool],
+        kind: AgentKind[Trained],
+        goal: Goal,
+        rng: np.random.Generator,
         threads: Executor,
     ) -> None:
-        self._kind, self._caution, self._threads = kind, caution, threads
-        self._rng = np.random.default_rng(seed)
-        self._weights = kind.first_weights(self._rng)
-        self._velocity, self._squares = np.zeros_like(self._weights), np.ones_like(self._weights)
-        self._pools = [_Pool(game, kind.agent(self._weights)) for game in games]
-        self._turns = itertools.cycle(self._pools)
-        self.run_cost = sum(pool.run_cost for pool in self._pools) / len(games)
+        self._kind, self._goal, self._threads = kind, goal, threads
+        self._pools, self._rng = pools, rng
+        self._turns = itertools.cycle(pools)
+        self._weights = kind.first_weights(rng)
+        self._velocity = np.zeros_like(self._weights)
+        self._squares = np.ones_like(self._weights)
 
-    def attack(self, work: float, advance: Callable[[int], None]) -> tuple[float, Any]:
-        """Attack the agent at each size. Return its score, and the agent with its figures."""
-        agent, score, notes = self._kind.agent(self._weights), 0.0, []
+    @property
+    def agent(self) -> Trained:
+        return self._kind.agent(self._weights)
+
+    def attack(self, work: float, advance: Advance = lambda work: None) -> float:
+        """Attack the agent at each size, with as many runs at each. Return its score."""
+        cost_of_all = sum(pool.run_cost for pool in self._pools)
+        score = 0.0
         for pool in self._pools:
-            seed = int(self._rng.integers(2**63))
-            share = work * (pool.run_cost / self.run_cost) / len(self._pools)
-            search = Search(Victim(agent, pool.arguments), seed, self._threads, advance)
-            worst = pool.attack(search, share)
-            seeds = search_seeds(self._rng, min(max(share / pool.run_cost / 20, 32), 2**14))
-            regret = float(_regrets(agent, pool.game, seeds).mean())
-            score += self._weight(pool) * (regret + self._caution * worst)
-            found = {"regret": regret, "worst_case": worst, "pool": len(pool.members)}
-            notes.append({**pool.arguments, "caution": self._caution, **found})
-        shorter = {"shorter": notes[:-1]} if notes[:-1] else {}
-        return score, dataclasses.replace(agent, trained=notes[-1] | shorter)
+            share = work * pool.run_cost / cost_of_all
+            pool.attack(self.agent, share, self._rng, self._threads, advance)
+            of_regret, of_worst_case = self._goal(pool)
+            score += of_regret * pool.regret + of_worst_case * pool.worst_case
+        return score
 
-    def improve(self, pace: float, advance: Callable[[int], None]) -> None:
-        """Take ``pace`` times a step. Every trial meets the same seeds and adversaries."""
-        pool, kind, rng = next(self._turns), self._kind, self._rng
-        batches, seeds = pool.batches(pool.draw(rng), rng), search_seeds(rng, _GAME_RUNS)
-
-        def trial(weights: Vector) -> float:
-            agent = kind.agent(weights)
-            regret = _regrets(agent, pool.game, seeds).mean()
-            return regret + self._caution * _pool_regrets(agent, batches).mean()
-
-        noise = rng.standard_normal((_PAIRS, len(self._weights)))
-        trials = self._weights + kind.spread * np.vstack([noise, -noise])
-        up, down = np.reshape(list(self._threads.map(trial, trials)), (2, -1))
-        slope = self._weight(pool) * (up - down) @ noise / _PAIRS
+    def improve(self, pace: float, advance: Advance = lambda work: None) -> None:
+        """Take ``pace`` times a step, on the next pool."""
+        pool = next(self._turns)
+        slope = self._slope(pool)
         # Adam's update (Kingma and Ba, 2015).
         self._velocity += (1 - _MOMENTUM) * (slope - self._velocity)
         self._squares += _FADING * (slope**2 - self._squares)
-        self._weights -= kind.step * pace * self._velocity / np.sqrt(self._squares + 1e-12)
-        everyone = pool.batches(np.arange(len(pool.members)), rng)
-        latest = _pool_regrets(kind.agent(self._weights), everyone)
-        pool.regrets += _FADING * (latest - pool.regrets)
+        self._weights -= self._kind.step * pace * self._velocity / np.sqrt(self._squares + 1e-12)
+        pool.follow(self.agent, self._rng)
         advance(int(RUNS_A_STEP * pool.run_cost))
 
-    def _weight(self, pool: _Pool) -> float:
-        return math.sqrt(self._pools[0].game.horizon / pool.game.horizon)
+    def _slope(self, pool: Pool) -> Vector:
+        """Try pairs of opposite changes. Every trial meets the same seeds and adversaries."""
+        batches = pool.batches(pool.draw(self._rng), self._rng)
+        seeds = search_seeds(self._rng, _GAME_RUNS)
+        of_regret, of_worst_case = self._goal(pool)
+
+        def trial(weights: Vector) -> float:
+            agent = self._kind.agent(weights)
+            regret = _regrets(agent, pool.game, seeds).mean()
+            return of_regret * regret + of_worst_case * _pool_regrets(agent, batches).mean()
+
+        noise = self._rng.standard_normal((_PAIRS, len(self._weights)))
+        trials = self._weights + self._kind.spread * np.vstack([noise, -noise])
+        up, down = np.reshape(list(self._threads.map(trial, trials)), (2, -1))
+        return (up - down) @ noise / _PAIRS
 
 
 def _regrets(agent: Agent, game: Game, seeds: Keys) -> Vector:

@@ -9,9 +9,10 @@ import numpy as np
 
 from bandit_agents.core.agent import Agent, plays_batches
 from bandit_agents.core.attacks import AttackOptions, Scale
-from bandit_agents.core.batches import play_batch, sends_distributions, start_batch
+from bandit_agents.core.copies import play_batch, sends_distributions, start_batch
 from bandit_agents.core.family import family_named, family_of
 from bandit_agents.core.names import label_of, make_agent
+from bandit_agents.core.protocols import AgentLike, OneRunAgent
 from bandit_agents.registry import FAMILIES
 from bandit_envs.arrays import Keys, Matrix, Vector
 from bandit_envs.checks import one_of
@@ -20,7 +21,9 @@ from bandit_envs.saved.adversary import Adversary
 from bandit_envs.saved.population import Settings
 from bandit_envs.streams import as_seeds
 
-_ROUNDS_TO_START, _TIMED_ROUNDS, _SMALL_BATCH = 20, 100, 8
+_ROUNDS_TO_START = 20
+_TIMED_ROUNDS = 100
+_SMALL_BATCH = 8
 COMPILED_BATCH_CELLS = 512
 
 
@@ -38,8 +41,11 @@ class Victim:
             reads its policy.
     """
 
-    def __init__(self, agent: Any, arguments: Mapping[str, Any], also: Sequence[str] = ()) -> None:
-        self.label, self.agent = label_of(agent), make_agent(agent)
+    def __init__(
+        self, agent: AgentLike, arguments: Mapping[str, Any], also: Sequence[str] = ()
+    ) -> None:
+        self.label = label_of(agent)
+        self.agent = make_agent(agent)
         self.options = _options_for(self.agent, arguments)
         for name in arguments:
             one_of("argument", name, [*self.options.arguments, *also])
@@ -57,7 +63,8 @@ class Victim:
         self.cuts = {False: 1, True: 1}
 
     def _mode_played(self) -> str:
-        game, is_plain = self.game_against(self.idle), not plays_batches(self.agent)
+        game = self.game_against(self.idle)
+        is_plain = not plays_batches(self.agent)
         return "distribution" if is_plain and sends_distributions(self.agent, game) else "arm"
 
     @property
@@ -74,7 +81,7 @@ class Victim:
     def game_against(self, adversary: Adversary, members: Sequence[Settings] = ()) -> Game:
         """Return the adversary's game, with the feedback that the agent needs."""
         feedback = self.agent.feedback if isinstance(self.agent, Agent) else "bandit"
-        game = adversary.make_env(members, **self._mode).unwrapped.game
+        game = adversary.make_env(members, **self._mode).game
         return dataclasses.replace(game, feedback=feedback)
 
     def regrets(self, kind: str, members: Sequence[Settings], seeds: Keys) -> Matrix:
@@ -122,7 +129,7 @@ def _options_for(agent: object, arguments: Mapping[str, Any]) -> AttackOptions:
     return next((x for x in offered if x.is_asked_for(agent, arguments)), offered[0])
 
 
-def regrets_of(agent: object, game: Game, seeds: Keys) -> Vector:
+def regrets_of(agent: OneRunAgent, game: Game, seeds: Keys) -> Vector:
     """Return each run's regret: the expected one, which is less noisy, where p_t is known."""
     scores = play_batch(agent, game, seeds).scores()
     expected = scores["expected_regret"]

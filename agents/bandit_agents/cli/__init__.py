@@ -95,6 +95,6 @@ def _message(error: Exception) -> str:
 
 
 def _safe(text: str) -> str:
-    from bandit_agents.comparison.text import printable
+    from bandit_agents.comparison.showing.text import printable
 
     return "\n".join(map(printable, text.split("\n")))

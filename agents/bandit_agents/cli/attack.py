@@ -6,7 +6,7 @@ from json import dumps
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from bandit_agents.cli.options import Jobs, Settings
+from bandit_agents.cli.options import Jobs, Settings, command_line
 from bandit_envs.files import check_writable
 from bandit_envs.tables.settings import parse_settings
 
@@ -72,11 +72,12 @@ def command(
     if out:
         result.save(out)
     if out and not json:
-        print(f"Saved {out}. Play it as SavedAdversary-v0, with --set adversary={out}")
+        setting = command_line("--set", f"adversary={out}")
+        print(f"Saved {out}. Play it as SavedAdversary-v0, with {setting}")
 
 
 def _lines(result: "Attack") -> list[str]:
-    from bandit_agents.comparison.text import decimals_for, printable
+    from bandit_agents.comparison.showing.text import decimals_for, printable
 
     decimals = decimals_for(max(abs(result.regret), 0.01))
     game = ", ".join(f"{name}={value}" for name, value in result.adversary.game.items())
@@ -86,7 +87,12 @@ def _lines(result: "Attack") -> list[str]:
 
     stderr = round(result.stderr, 9)  # Equal runs leave only rounding.
     measured = f"{number(result.regret)} (standard error {stderr:.2g}, {result.runs:,} new runs)"
-    rows = [("Worst regret found, a lower bound", measured + ", STARVED" * result.starved)]
+    rows = [
+        (
+            "Worst regret found, a lower bound",
+            f"{measured}, STARVED" if result.starved else measured,
+        )
+    ]
     if result.exact is not None:
         rows.append(("Exact worst case on losses 0 and 1", f"{result.exact:.6f}"))
     rows.append(("Upper bound on mean realized regret", number(result.bound)))

@@ -8,7 +8,14 @@ from typing import Annotated
 
 from cyclopts import Parameter
 
-from bandit_agents.cli.options import Jobs, Settings, check_pictures, output_form, parse_list
+from bandit_agents.cli.options import (
+    Jobs,
+    Settings,
+    check_pictures,
+    command_line,
+    output_form,
+    parse_list,
+)
 from bandit_envs.tables.settings import parse_settings
 
 _log = logging.getLogger(__name__)
@@ -63,7 +70,9 @@ def command(
     check_pictures(plot, spread)
     for stem, count in Counter(re.sub(r"-\d+\.zip$", "", x) for x in set(agents)).items():
         if count > 1:
-            _log.info("If these are training seeds of one method, give '%s-*.zip' in quotes", stem)
+            _log.info(
+                "If these are training seeds of one method, give %s", command_line(f"{stem}-*.zip")
+            )
     swept = {name: _listed(values) for name, values in parse_settings(sweep).items()}
     regrets = [name for names in regret for name in names.split(",")]
     if y not in ("regret", "loss", "best_pulls"):

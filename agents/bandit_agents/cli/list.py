@@ -6,8 +6,8 @@ import textwrap
 
 import gymnasium as gym
 
-from bandit_agents.core.games import bandit_ids
 from bandit_agents.registry import AGENTS
+from bandit_envs.registration import bandit_ids
 
 
 def command() -> None:

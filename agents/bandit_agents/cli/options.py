@@ -1,5 +1,8 @@
 """Options that several commands share, and their checks."""
 
+import os
+import re
+import shlex
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -24,7 +27,9 @@ def parse_list(text: str | None) -> list[Any] | None:
 def output_form(csv: bool, json: bool) -> str:
     if csv and json:
         raise ValueError("give --csv or --json, not both")
-    return "csv" if csv else "json" if json else "table"
+    if csv:
+        return "csv"
+    return "json" if json else "table"
 
 
 def check_pictures(*paths: Path | None) -> None:
@@ -32,3 +37,21 @@ def check_pictures(*paths: Path | None) -> None:
         check_writable(path)
         if path.suffix.lower() not in (".png", ".pdf", ".svg", ".jpg", ".jpeg", ".eps"):
             raise ValueError(f"cannot draw to {path}: end its name in .png, .pdf or .svg")
+
+
+def command_line(*words: str | Path) -> str:
+    """Join words as a command that bash, zsh and cmd.exe all read alike."""
+    return " ".join(_quoted(str(word)) for word in words)
+
+
+def _quoted(word: str) -> str:
+    if re.fullmatch(r"[\w./:=,@+-]+", word):
+        return word
+    # Only double quotes are common to all. Within them, these signs are still special on POSIX.
+    if os.name != "nt" and re.search(r'["$`!\\]', word):
+        return shlex.quote(word)
+    return '"' + word.replace('"', '\\"') + '"'
+
+
+def counted(count: int, noun: str) -> str:
+    return f"1 {noun}" if count == 1 else f"{count:,} {noun}s"

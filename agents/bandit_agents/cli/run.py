@@ -1,9 +1,8 @@
 """``bandit-envs run``."""
 
-import shlex
 from pathlib import Path
 
-from bandit_agents.cli.options import Jobs
+from bandit_agents.cli.options import Jobs, command_line
 
 
 def command(
@@ -49,4 +48,4 @@ def command(
 
         print(f"Wrote {write_report(out, jobs=jobs)}")
     else:
-        print(f"For figures and tables: bandit-envs report {shlex.quote(str(out))}")
+        print(f"For figures and tables: {command_line('bandit-envs', 'report', out)}")

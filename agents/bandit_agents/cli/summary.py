@@ -7,11 +7,17 @@ from rich import box
 from rich.console import Console
 from rich.table import Table
 
-from bandit_agents.comparison.rankings import scale_name
+from bandit_agents.cli.options import counted
 from bandit_agents.comparison.results import Results
-from bandit_agents.comparison.statistics import MATCH
-from bandit_agents.comparison.tables import KEY, NAME_COLUMNS, leaderboard_table, pulls_table
-from bandit_agents.comparison.text import printable, to_csv
+from bandit_agents.comparison.showing.tables import (
+    KEY,
+    NAME_COLUMNS,
+    leaderboard_table,
+    pulls_table,
+)
+from bandit_agents.comparison.showing.text import printable, to_csv
+from bandit_agents.comparison.statistics.estimates import MATCH
+from bandit_agents.comparison.statistics.rankings import scale_name
 
 
 def print_summary(results: Results, form: str = "table") -> None:
@@ -46,8 +52,9 @@ def print_data(summary: pd.DataFrame, form: str) -> None:
 
 def print_leaderboard(results: Results) -> None:
     for _, board in results.leaderboard().groupby("group", sort=False):
-        games, unit = int(board["games"].iloc[0]), scale_name(results.about)
-        print(f"Leaderboard: mean regret {unit}, over {games} game{'s' * (games != 1)}")
+        games = int(board["games"].iloc[0])
+        unit = scale_name(results.about)
+        print(f"Leaderboard: mean regret {unit}, over {counted(games, 'game')}")
         print_table(leaderboard_table(board))
     print("± is a 95% interval. The worst case is the game on which that regret is greatest.")
 

@@ -1,10 +1,13 @@
 """``bandit-envs tournament``."""
 
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING
 
-from bandit_agents.cli.options import Jobs, check_pictures, output_form
+from bandit_agents.cli.options import Jobs, check_pictures, counted, output_form
 from bandit_envs.tables.settings import parse_value
+
+if TYPE_CHECKING:
+    import pandas as pd
 
 _HEADINGS = {
     "loss": "loss",
@@ -46,7 +49,7 @@ def command(
         plot: Draw each player's p_t and average play to this file: .png, .pdf or .svg.
     """
     from bandit_agents.cli.summary import print_data, print_table
-    from bandit_agents.comparison.text import game_name
+    from bandit_agents.comparison.showing.text import game_name
     from bandit_agents.repeated.tournament import tournament
 
     form = output_form(csv, json)
@@ -62,7 +65,7 @@ def command(
         progress=True,
     )
     if form == "table":
-        print(f"{game_name(results.game, results.horizon)}, {runs:,} run{'s' * (runs != 1)}")
+        print(f"{game_name(results.game, results.horizon)}, {counted(runs, 'run')}")
         print_table(_as_text(results.summary(), runs))
         print("± is a 95% interval. NashConv is of average play, last NashConv of the last p_t.")
     else:
@@ -71,22 +74,23 @@ def command(
         results.plot(plot)
 
 
-def _as_text(summary: Any, runs: int) -> Any:
+def _as_text(summary: "pd.DataFrame", runs: int) -> "pd.DataFrame":
     """A pairing's joint scores are in its first seat's row, and a blank row comes before it."""
     import pandas as pd
 
-    from bandit_agents.comparison.statistics import half_width
-    from bandit_agents.comparison.text import decimals_for, marked, number
+    from bandit_agents.comparison.showing.text import decimals_for, marked, number
+    from bandit_agents.comparison.statistics.estimates import half_width
     from bandit_agents.repeated.results import OWN_SCORES
 
     decimals = {score: decimals_for(summary[score].abs().max()) for score in _HEADINGS}
     decimals["last_nash_conv"] = min(decimals["last_nash_conv"], decimals["nash_conv"])
     rows: list[dict[str, str]] = []
     for row in summary.to_dict("records"):
-        cells = {
-            _HEADINGS[x]: number(row[x], decimals[x], row[x] + half_width(row[f"{x}_stderr"], runs))
-            for x in (_HEADINGS if row["seat"] == 0 else OWN_SCORES)
-        }
+        scores = _HEADINGS if row["seat"] == 0 else OWN_SCORES
+        cells = {}
+        for score in scores:
+            high = row[score] + half_width(row[f"{score}_stderr"], runs)
+            cells[_HEADINGS[score]] = number(row[score], decimals[score], high)
         if row["seat"] == 0 and rows:
             rows.append({})
         rows.append({"seat": str(row["seat"]), "agent": marked(row), **cells})

@@ -41,7 +41,7 @@ def command(
         with atomic(out) as file:
             run.to_csv(file, index=False, lineterminator="\n")
     if plot:
-        from bandit_agents.comparison.trace_plots import plot_trace
+        from bandit_agents.comparison.showing.trace_plots import plot_trace
 
         plot_trace(run, plot)
     if not (out or plot):

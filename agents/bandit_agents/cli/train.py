@@ -2,13 +2,12 @@
 
 import glob
 import pkgutil
-import shlex
 import warnings
 import zipfile
 from pathlib import Path
 from typing import Any
 
-from bandit_agents.cli.options import Jobs, Settings, parse_list
+from bandit_agents.cli.options import Jobs, Settings, command_line, parse_list
 from bandit_agents.registry import SAVED_AGENTS
 from bandit_envs import describe
 from bandit_envs.checks import MAX_STEPS, whole
@@ -57,8 +56,7 @@ def command(
     """
     import joblib
 
-    from bandit_agents.comparison.processes import count_jobs, in_processes
-    from bandit_agents.comparison.progress import progress_bar
+    from bandit_agents.comparison.playing.processes import count_jobs, in_processes, progress_bar
 
     if not ids:
         raise ValueError("give the id of a game to train on: see bandit-envs list")
@@ -67,7 +65,8 @@ def command(
     if robust and (reward or tensorboard or estimates):
         raise ValueError("--reward, --estimates and --tensorboard do not apply to --robust")
     name = out or Path("policy.zip")
-    files, cores = _files(name, seed, seeds, may_replace=bool(out)), count_jobs(jobs)
+    files = _files(name, seed, seeds, may_replace=bool(out))
+    cores = count_jobs(jobs)
     workers = min(cores, len(files))
     arguments: dict[str, Any] = {
         "env": list(ids),
@@ -121,16 +120,10 @@ def _advice(
     kwargs = over_horizons(kwargs, arguments["horizons"], 2)[-1]
     baseline = family_of(describe(make_env(id, kwargs))).baseline or "exp3"
     typed = {setting.partition("=")[0].strip(): setting for setting in settings}
-    game = [
-        ("--set", typed.get(name, f"{name}={_quoted(value)}")) for name, value in kwargs.items()
-    ]
-    return shlex.join(["bandit-envs", "compare", id, baseline, str(agent), *sum(game, ())])
-
-
-def _quoted(value: object) -> str:
-    """Prefer double quotes, which need no escaping inside the shell's single ones."""
-    text = repr(value)
-    return text if '"' in text or "\\" in text else text.replace("'", '"')
+    words = ["bandit-envs", "compare", str(id), baseline, str(agent)]
+    for name, value in kwargs.items():
+        words += ["--set", typed.get(name, f"{name}={value!r}")]
+    return command_line(*words)
 
 
 def _numbered(name: Path, seed: int | str) -> Path:

@@ -5,9 +5,13 @@ import sys
 import textwrap
 from json import dumps
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING
 
 from bandit_agents.cli.options import Jobs
+
+if TYPE_CHECKING:
+    from bandit_agents.theory.claims import Verdict
+    from bandit_agents.theory.claims.findings import Check
 
 
 def command(
@@ -49,7 +53,7 @@ def command(
         sys.exit(1)
 
 
-def _print_verdict(verdict: Any) -> None:
+def _print_verdict(verdict: "Verdict") -> None:
     claim = verdict.claim
     print(f"{claim.number}. {claim.name}: {'HOLDS' if verdict.holds else 'FAILS'}")
     print(_wrapped("  ", claim.statement))
@@ -70,7 +74,7 @@ def _number(value: float, digits: int = 3) -> str:
     return f"{value:,.0f}" if abs(value) >= 10 ** (digits - 1) else f"{value:.{digits}g}"
 
 
-def _wanted(check: Any) -> str:
+def _wanted(check: "Check") -> str:
     if check.low == check.high:
         return f"exactly {_number(check.low)}"
     if check.low == -math.inf:

@@ -6,15 +6,15 @@ from collections.abc import Callable, Iterable, Iterator, Mapping
 from typing import Any
 
 import gymnasium as gym
+from gymnasium.envs.registration import EnvSpec
 
-from bandit_agents.comparison.facts import game_facts
-from bandit_agents.comparison.match import Match
-from bandit_agents.comparison.methods import label_of_method, members
 from bandit_agents.comparison.pieces import split_runs
-from bandit_agents.comparison.progress import progress_bar
-from bandit_agents.comparison.results import Results
-from bandit_agents.comparison.runner import check_match, play_pieces
-from bandit_agents.comparison.sweeps import (
+from bandit_agents.comparison.playing.facts import game_facts
+from bandit_agents.comparison.playing.match import Match
+from bandit_agents.comparison.playing.methods import Member, label_of_method, members
+from bandit_agents.comparison.playing.processes import progress_bar
+from bandit_agents.comparison.playing.runner import check_match, play_pieces
+from bandit_agents.comparison.playing.sweeps import (
     MAX_MATCHES,
     Settings,
     Sweep,
@@ -24,8 +24,9 @@ from bandit_agents.comparison.sweeps import (
     swept_columns,
     with_values,
 )
-from bandit_agents.core.hints import Agents, EnvLike
+from bandit_agents.comparison.results import Results
 from bandit_agents.core.names import with_settings
+from bandit_agents.core.protocols import AgentLike, Agents, EnvLike
 from bandit_envs.checks import MAX_RUNS, flag, whole
 from bandit_envs.streams import check_seed
 
@@ -73,10 +74,12 @@ def compare(
         0  exp3:eta=0.001  0.001
         1   exp3:eta=0.03  0.030
     """
-    runs, seed = whole("runs", runs, 1, MAX_RUNS), check_seed(seed)
+    runs = whole("runs", runs, 1, MAX_RUNS)
+    seed = check_seed(seed)
     asked = (regrets,) if isinstance(regrets, str) else tuple(regrets)
     kept: Settings = {"pulls": flag("pulls", pulls), "log_time": flag("log_time", log_time)}
-    envs, kwargs = labelled(env, "environment", env_label), dict(env_kwargs or {})
+    envs = labelled(env, "environment", env_label)
+    kwargs = dict(env_kwargs or {})
     methods = {name: members(x) for name, x in labelled(agents, "agent", label_of_method).items()}
     everyone = [agent for seeds in methods.values() for _, agent in seeds]
     of_env, of_agents = split_sweep(sweep or {}, envs.values(), everyone)
@@ -104,20 +107,25 @@ def _with_horizons(sweep: Sweep, horizons: Iterable[int] | None) -> Sweep:
         return sweep
     if "horizon" in sweep:
         raise ValueError("give horizons or sweep the horizon, not both")
-    if not (listed := list(dict.fromkeys(horizons)) if isinstance(horizons, Iterable) else []):
+    listed = list(dict.fromkeys(horizons)) if isinstance(horizons, Iterable) else []
+    if not listed:
         raise ValueError(f"horizons is empty, or is not a list: got {horizons!r}")
     return sweep | {"horizon": listed}
 
 
-def _games(envs: dict[str, Any], kwargs: Settings, sweep: Sweep) -> Iterator[tuple[Any, ...]]:
+def _games(
+    envs: dict[str, EnvLike], kwargs: Settings, sweep: Sweep
+) -> Iterator[tuple[str, EnvLike, Settings]]:
     """Yield each game's label, its environment and its swept settings."""
-    for name in sweep.keys() & kwargs.keys():
-        raise ValueError(f"give one {name} or a sweep of it, not both")
+    if clashes := sweep.keys() & kwargs.keys():
+        raise ValueError(f"give one {min(clashes)} or a sweep of it, not both")
     for (label, env), swept in itertools.product(envs.items(), grid(sweep)):
         yield with_settings(label, {x: swept[x] for x in swept if x != "horizon"}), env, swept
 
 
-def _players(methods: dict[str, list[Any]], sweep: Sweep) -> Iterator[tuple[Any, ...]]:
+def _players(
+    methods: dict[str, list[Member]], sweep: Sweep
+) -> Iterator[tuple[str, AgentLike, Settings, Settings]]:
     """Yield each label, agent, swept settings and tags. An agent is swept in what it has."""
     labels = set()
     for name, seeds in methods.items():
@@ -132,19 +140,21 @@ def _players(methods: dict[str, list[Any]], sweep: Sweep) -> Iterator[tuple[Any,
                 yield label, with_values(agent, swept), swept, tags
 
 
-def env_label(env: Any) -> str:
-    if isinstance(env, gym.Env):
-        env = env.spec
-    name = env if isinstance(env, str) else getattr(env, "id", getattr(env, "__name__", "env"))
+def env_label(env: EnvLike | EnvSpec) -> str:
+    if isinstance(env, str):
+        return env
+    spec = env.spec if isinstance(env, gym.Env) else env
+    name = spec.id if isinstance(spec, EnvSpec) else getattr(env, "__name__", "env")
     return "env" if name == "<lambda>" else name
 
 
-def labelled(given: Any, kind: str, label: Callable[[Any], str]) -> dict[str, Any]:
+def labelled(given: object, kind: str, label: Callable[[Any], str]) -> dict[str, Any]:
     if isinstance(given, Mapping):
         pairs = [(str(name), item) for name, item in given.items()]
+    elif isinstance(given, Iterable) and not isinstance(given, str | os.PathLike):
+        pairs = [(label(item), item) for item in given]
     else:
-        is_many = isinstance(given, Iterable) and not isinstance(given, str | os.PathLike)
-        pairs = [(label(item), item) for item in (given if is_many else [given])]
+        pairs = [(label(given), given)]
     if not pairs:
         raise ValueError(f"there must be at least one {kind}")
     names = [name for name, _ in pairs]

@@ -91,6 +91,7 @@ def regroup(pieces: Iterable[Piece]) -> Iterator[Piece]:
         while count >= PIECE_RUNS:
             joined = Piece.join(held)
             yield joined[:PIECE_RUNS]
-            held, count = [joined[PIECE_RUNS:]], count - PIECE_RUNS
+            held = [joined[PIECE_RUNS:]]
+            count = count - PIECE_RUNS
     if count:
         yield Piece.join(held)

@@ -10,8 +10,9 @@ from typing import TYPE_CHECKING, Any
 import pandas as pd
 
 from bandit_agents.comparison.pieces import Piece
-from bandit_agents.comparison.rankings import compare_pairs, rank_agents
-from bandit_agents.comparison.statistics import (
+from bandit_agents.comparison.showing.tables import KEY, game_table, growth_table
+from bandit_agents.comparison.showing.text import game_name, printable, quantity
+from bandit_agents.comparison.statistics.estimates import (
     GAME,
     MATCH,
     by_training_seed,
@@ -19,15 +20,17 @@ from bandit_agents.comparison.statistics import (
     growth_notes,
     summarize,
 )
-from bandit_agents.comparison.tables import KEY, game_table, growth_table
-from bandit_agents.comparison.tally import OWN_COLUMNS, tabulate
-from bandit_agents.comparison.text import game_name, printable, quantity
+from bandit_agents.comparison.statistics.rankings import compare_pairs, rank_agents
+from bandit_agents.comparison.statistics.tally import OWN_COLUMNS, tabulate
+from bandit_agents.comparison.store.folder import Stored, load_results, save_results
 from bandit_envs.checks import one_of, unknown
-from bandit_envs.files import write_figure
+from bandit_envs.files import FigureFile, write_figure
 from bandit_envs.tables.settings import parse_settings
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
+
+    from bandit_agents.comparison.showing.plots import Panels
 
 
 @dataclass(eq=False, repr=False)
@@ -67,15 +70,11 @@ class Results:
 
         An unfinished study gives the runs finished so far, with a warning.
         """
-        from bandit_agents.comparison.store.folder import load_results
-
-        return load_results(path, cls)
+        return cls(*load_results(path))
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write the results to a new or empty folder. Other results are never overwritten."""
-        from bandit_agents.comparison.store.folder import save_results
-
-        save_results(self, path)
+        save_results(Stored(self.runs, self.curves, self.about), path)
 
     @property
     def swept(self) -> list[str]:
@@ -170,13 +169,13 @@ class Results:
 
     def plot(
         self,
-        path: Any = None,
+        path: FigureFile | None = None,
         *,
         x: str | None = None,
         y: str = "regret",
         log_x: bool | None = None,
         log_y: bool | None = None,
-        ax: Any = None,
+        ax: "Panels | None" = None,
     ) -> "Figure":
         """Draw mean regret with 95% bands, in a panel for each game.
 
@@ -190,7 +189,7 @@ class Results:
             log_y: The same, by default for horizons alone.
             ax: Matplotlib axes to draw in: one, or one for each panel.
         """
-        from bandit_agents.comparison import figures, plots
+        from bandit_agents.comparison.showing import figures, plots
 
         has_growth = self.curves.groupby("env")["horizon"].nunique().min() > 1
         x = one_of(
@@ -210,13 +209,15 @@ class Results:
         logs = log_x is not False, log_y is not False
         return _saved(figures.plot_growth(summary, self.growth(y), None, y, *logs, ax), path)
 
-    def plot_spread(self, path: Any = None, *, y: str = "regret", ax: Any = None) -> "Figure":
+    def plot_spread(
+        self, path: FigureFile | None = None, *, y: str = "regret", ax: "Panels | None" = None
+    ) -> "Figure":
         """Draw how final regret is spread over the runs. The arguments are those of `plot`.
 
         A box holds the middle half of the runs, a line runs from the 5th to the 95th percentile,
         and dots mark the extremes.
         """
-        from bandit_agents.comparison.figures import plot_spread
+        from bandit_agents.comparison.showing.figures import plot_spread
 
         if (y := self._column(y)) == "pseudo_regret":
             raise ValueError("pseudo-regret has a meaning only as a mean over runs, and no spread")
@@ -226,8 +227,9 @@ class Results:
         """Return the column of a quantity, named as `compare` takes it or as `runs` has it."""
         columns = [x for x in self.runs if x.endswith("regret") or x in ("loss", "best_pulls")]
         name = re.sub("[-:]", "_", name).replace("realized", "regret")
-        for column in {name, f"{name}_regret"}.intersection(columns):
-            return column
+        for column in name, f"{name}_regret":
+            if column in columns:
+                return column
         raise ValueError(
             f"{unknown('column', name, columns)}. To measure more, give compare regrets=[...] or "
             "pulls=True"
@@ -259,7 +261,7 @@ class Results:
         return f'<div class="tex2jax_ignore mathjax_ignore">{"".join(parts)}<p>{KEY}</p></div>'
 
 
-def _saved(figure: "Figure", path: Any) -> "Figure":
+def _saved(figure: "Figure", path: FigureFile | None) -> "Figure":
     if path is not None:
         write_figure(path, figure)
     return figure

@@ -1,29 +1,31 @@
 """`trace`: one run, round by round."""
 
-import copy
+import math
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import replace
-from types import SimpleNamespace
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from bandit_agents.comparison.compare import env_label
-from bandit_agents.comparison.match import Match, Setup
+from bandit_agents.comparison.playing.match import Match, Setup
 from bandit_agents.core.episode import exit_as_error, rounds
-from bandit_agents.core.hints import AgentLike, EnvLike
 from bandit_agents.core.names import label_of
+from bandit_agents.core.player import Player
+from bandit_agents.core.protocols import AgentLike, EnvLike
 from bandit_envs import kernels
-from bandit_envs.arms.batch import ArmsBatch
+from bandit_envs.arms.game import ArmsBatch, ArmsDescription, ArmsRound
 from bandit_envs.arrays import Indices, Matrix
 from bandit_envs.checks import MAX_HORIZON, is_ours, whole
-from bandit_envs.convex.batch import ConvexBatch
+from bandit_envs.contexts.game import ContextDescription, ContextRound
+from bandit_envs.convex.game import ConvexBatch, ConvexDescription, ConvexRound
 from bandit_envs.convex.painter import Plane
-from bandit_envs.core.batch import Batch, final_scores
-from bandit_envs.core.game import Game
-from bandit_envs.core.ledger import Scores
+from bandit_envs.core.game import Batch, Game, final_scores
+from bandit_envs.core.ledger import CURVE_POINTS, Scores
 from bandit_envs.core.round import Columns
+from bandit_envs.envs.interface import is_vector
+from bandit_envs.envs.single import single_env
 from bandit_envs.streams import as_seeds, check_seed
 
 MAX_CELLS = 10**8
@@ -32,7 +34,8 @@ _READ = (
     "paid", "expected", "totals", "mean", "spread", "terms", "policy", "loss", "arm", "points"
 )  # fmt: skip
 """The arrays of a batch, its ledger and its round that a row is read from."""
-_BLOCK_CELLS, _BLOCK_ROWS = 10**6, 4000
+_BLOCK_CELLS = 10**6
+_BLOCK_ROWS = 4000
 _SOLVES = 50
 
 
@@ -67,17 +70,19 @@ def trace(
         0    500   500.0   250.0
         1   1000  1000.0   500.0
     """
-    seed, every = check_seed(seed), whole("every", every, 1, MAX_HORIZON)
-    if hasattr(env, "num_envs"):
+    seed = check_seed(seed)
+    every = whole("every", every, 1, MAX_HORIZON)
+    if is_vector(env):
         raise TypeError("trace takes a single environment, not a vector one")
     match = Match(env_label(env), label_of(agent), env, agent, dict(env_kwargs or {}))
     match.check()
     if (cells := match.rounds // every * (2 * match.game.description.width + 7)) > MAX_CELLS:
         raise ValueError(
             f"this trace would hold more than {MAX_CELLS:,} numbers: thin it, with every at "
-            f"least {every * -(-cells // MAX_CELLS)}"
+            f"least {every * math.ceil(cells / MAX_CELLS)}"
         )
-    setup, tracer = match.fresh_setup(), _Tracer(match.game, match.rounds, every)
+    setup = match.fresh_setup()
+    tracer = _Tracer(match.game, match.rounds, every)
     parts = list(tracer.together(setup, seed) if match.batched else tracer.stepped(setup, seed))
     columns = {name: np.concatenate([part[name] for part in parts]) for name in parts[0]}
     table = pd.DataFrame(dict(_spread_out(columns)), copy=False)
@@ -100,26 +105,31 @@ class _Tracer:
     """
 
     def __init__(self, game: Game, length: int, every: int) -> None:
-        self._length, self._every, self.about = length, every, dict[str, Any]()
-        is_cheap = game.curve_points >= Game.curve_points
-        self._scored_every = every * (1 if is_cheap else -(-length // (every * _SOLVES)))
+        self._length = length
+        self._every = every
+        self.about: dict[str, Any] = {}
+        is_cheap = game.curve_points >= CURVE_POINTS
+        self._scored_every = every * (1 if is_cheap else math.ceil(length / (every * _SOLVES)))
 
     def stepped(self, setup: Setup, seed: int) -> Iterator[Columns]:
         """Through ``env.step``. A row waits until it is known not to be the last."""
-        base, waiting, t = setup.env.unwrapped, list[Columns](), 0
-        context = chosen = dict[str, np.ndarray]()
+        base = single_env(setup.env)
+        waiting: list[Columns] = []
+        t = 0
+        context: Columns = {}
+        chosen: Columns = {}
         for _ in rounds(setup.env, setup.agent, seed):
             if base.round > t:
                 yield from waiting
-                is_kept, t = base.round // self._every > t // self._every, base.round
+                is_kept = base.round // self._every > t // self._every
+                t = base.round
                 chosen = context | _policy(base.batch, base.batch.round.policy.T)
                 waiting = [self._row(base.batch) | chosen] if is_kept else []
             context = _context(base.batch)
         yield self._last_row(base.batch) | chosen
 
     def together(self, setup: Setup, seed: int) -> Iterator[Columns]:
-        batch = setup.game.start(as_seeds([seed]))
-        player = setup.agent.start(batch.round)
+        player, batch = setup.start(as_seeds([seed]))
         kept = range(self._every, self._length, self._every)
         if kept and _scores_in_blocks(batch) and not player.costly_policy:
             yield from self._blocks(batch, player, kept)
@@ -127,17 +137,19 @@ class _Tracer:
         for t in [*kept, self._length]:
             player.play(batch, t - 1)
             # Playing the round will move both.
-            policy, context = player.policies(), _context(batch)
+            policy = player.policies()
+            context = _context(batch)
             chosen = context | _policy(batch, batch.round.policy.T if policy is None else policy)
             player.play(batch, t)
-            yield (self._last_row if t == self._length else self._row)(batch) | chosen
+            row = self._last_row(batch) if t == self._length else self._row(batch)
+            yield row | chosen
 
-    def _blocks(self, batch: Any, player: Any, kept: range) -> Iterator[Columns]:
+    def _blocks(self, batch: Batch, player: Player, kept: range) -> Iterator[Columns]:
         """Copy each round, in compiled code, to a run of another batch, and score those at once."""
         # A delay's queue would fill the block, and no score reads it.
-        game = replace(batch.game, delays=None) if getattr(batch, "queue", None) else batch.game
+        game = replace(batch.game, delays=None) if batch.game.delays else batch.game
         size = min(len(kept), _BLOCK_ROWS, max(1, _BLOCK_CELLS // game.cells))
-        block = game.apart().start(np.repeat(batch.seeds, size))
+        block = game.with_copied_adversaries().start(np.repeat(batch.seeds, size))
         before, after = (
             kernels.every(self._every, self._every - 1, list(_copying(batch, block, names)))
             for names in (["context"], _READ)
@@ -146,10 +158,8 @@ class _Tracer:
         for first in range(0, len(kept), size):
             part = kept[first : first + size]
             player.play(batch, part[-1])
-            # Each of its runs is at a round of its own. A copy, since a batch remembers its score.
-            t, scored = part.start + self._every * np.arange(size), copy.copy(block)
-            scored.clock = SimpleNamespace(item=t.view)
-            columns = _outcome(scored, scored.scores())
+            rounds = part.start + self._every * np.arange(size)  # Each run is at its own.
+            columns = _outcome(block, block.scores_after(rounds)) | {"round": rounds}
             columns |= _context(block) | _policy(block, block.round.policy.T)
             yield {name: values[: len(part)] for name, values in columns.items()}
 
@@ -157,53 +167,57 @@ class _Tracer:
         is_scored = batch.t % self._scored_every < self._every
         return _outcome(batch, batch.scores() if is_scored else _loss_alone(batch))
 
-    def _last_row(self, batch: Any) -> Columns:
-        scores, game = final_scores(batch), batch.game.description
+    def _last_row(self, batch: Batch) -> Columns:
+        scores = final_scores(batch)
+        game = batch.game.description
         self.about = {"best_action": scores["best_action"][0].tolist()}
-        self.about["arm_names"] = list(getattr(game, "arm_names", None) or ())
-        self.about["has_contexts"] = hasattr(game, "contexts")
+        names = game.arm_names if isinstance(game, ArmsDescription) else None
+        self.about["arm_names"] = list(names or ())
+        self.about["has_contexts"] = isinstance(game, ContextDescription)
         if "game" in scores:
             self.about["game"] = scores["game"].item()
-        if hasattr(game, "domain") and game.domain.free_dim == 2:
+        if isinstance(game, ConvexDescription) and game.domain.free_dim == 2:
             plane = Plane(game.domain)
             self.about |= {"plane": plane.axes.tolist(), "outline": plane.outline.tolist()}
         return _outcome(batch, scores)
 
 
 def _outcome(batch: Batch, scores: Scores) -> Columns:
-    round: Any = batch.round
+    round = batch.round
     columns = {"round": np.atleast_1d(batch.t)} | {name: np.array(scores[name]) for name in _SCORES}
     columns["observed"] = round.loss.copy()
-    if hasattr(round, "points"):
+    if isinstance(round, ConvexRound):
         return columns | dict(zip(("x", "x2"), round.points.swapaxes(1, 2).copy(), strict=False))
-    return columns | (
-        {"arm": round.arm.copy()} if hasattr(round, "arm") else {"action": round.actions()}
-    )
+    if isinstance(round, ArmsRound):
+        return columns | {"arm": round.arm.copy()}
+    return columns | {"action": round.actions()}
 
 
 def _policy(batch: Batch, policy: Matrix) -> Columns:
-    return {"y" if hasattr(batch.round, "points") else "p": policy.copy()}
+    return {"y" if batch.game.description.policy_is_centre else "p": policy.copy()}
 
 
-def _context(batch: Any) -> Columns:
-    is_counted = getattr(batch.game.description, "contexts", 0)
-    return {"context": batch.round.context.copy()} if is_counted else {}
+def _context(batch: Batch) -> Columns:
+    round = batch.round
+    if isinstance(round, ContextRound) and round.game.contexts:
+        return {"context": round.context.copy()}
+    return {}
 
 
-def _loss_alone(batch: Any) -> Scores:
-    loss = batch.ledger["paid"] + batch.t * batch.game.offset
+def _loss_alone(batch: Batch) -> Scores:
+    loss = batch.ledger["paid"] + batch.t * batch.ledger["offset"]
     return dict.fromkeys(_SCORES, loss * np.nan) | {"loss": loss}
 
 
-def _scores_in_blocks(batch: Any) -> bool:
+def _scores_in_blocks(batch: Batch) -> bool:
     """Tell whether the score is a quick formula in the arrays that `_READ` names."""
-    game = batch.game
     if type(batch) is ConvexBatch:
-        return game.closed_form and game.compiled and game.curve_points >= Game.curve_points
+        game = batch.game
+        return game.closed_form and game.compiled and game.curve_points >= CURVE_POINTS
     return isinstance(batch, ArmsBatch) and is_ours(type(batch))
 
 
-def _copying(batch: Any, block: Any, names: Iterable[str]) -> Iterator[kernels.Step]:
+def _copying(batch: Batch, block: Batch, names: Iterable[str]) -> Iterator[kernels.Step]:
     for own, other in zip(
         *((x.ledger, vars(x), vars(x.round)) for x in (batch, block)), strict=True
     ):

@@ -5,19 +5,16 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from bandit_agents.arms.agent import arms_round
-from bandit_agents.arms.player import ArmsPlayer
+from bandit_agents.arms.agent import ArmsPlayer, arms_round
 from bandit_agents.arms.rule import Rule
 from bandit_agents.core.agent import Agent
 from bandit_agents.core.player import Player
-from bandit_envs.arms.description import ArmsDescription
-from bandit_envs.arms.round import ArmsRound
+from bandit_envs.arms.game import ArmsDescription, ArmsRound
 from bandit_envs.arrays import Indices, aligned
 from bandit_envs.contexts.comparators import BEST_MAP
-from bandit_envs.contexts.description import ContextDescription
-from bandit_envs.contexts.round import NO_CONTEXT, ContextRound
+from bandit_envs.contexts.game import NO_CONTEXT, ContextDescription, ContextRound
 from bandit_envs.core.layers import State
-from bandit_envs.core.round import Round
+from bandit_envs.core.round import Description, Round
 from bandit_envs.kernels import Steps, bind, copying, kernel
 
 _NARROWING = 16
@@ -37,13 +34,15 @@ class ContextAgent(Agent):
         True
     """
 
-    takes_delays = needs_bounded_losses = True
+    takes_delays = True
+    needs_bounded_losses = True
 
     @abstractmethod
     def rule(self, game: ContextDescription) -> Rule:
         """Return the kernels, and the parameters tuned to ``game``."""
 
-    def tuned_values(self, game: ArmsDescription) -> dict[str, Any]:
+    def tuned_values(self, game: Description) -> dict[str, Any]:
+        assert isinstance(game, ArmsDescription)
         return dict(self.rule(with_contexts(game)).values)
 
     def start(self, round: Round) -> Player:
@@ -80,8 +79,9 @@ class ContextPlayer(ArmsPlayer):
             if isinstance(value, RunsFirst):
                 self.state[name] = value.first[None].repeat(round.runs, axis=0)
 
-    def keep_of_round(self) -> State:
-        round, kernels = self.round, (self.rule.policy, self.rule.update, self.rule.draw)
+    def arrays_to_recall(self) -> State:
+        round = self.round
+        kernels = (self.rule.policy, self.rule.update, self.rule.draw)
         named = {name.removeprefix("seen_") for one in kernels if one for name in one.arguments}
         self._tables = [name for name in ("features", "advice") if name in named]
         kept = {x: aligned(len(getattr(round, x, ())), round.runs) for x in self._tables}

@@ -12,7 +12,9 @@ from bandit_agents.contexts.agent import ContextAgent
 from bandit_envs.arms.feedback import Seen
 from bandit_envs.arrays import Indices, Matrix, Stack, Vector
 from bandit_envs.checks import positive, real
-from bandit_envs.contexts.description import ContextDescription
+from bandit_envs.contexts.game import ContextDescription
+from bandit_envs.core.layers import State
+from bandit_envs.core.round import Description
 from bandit_envs.kernels import kernel, zeros
 
 
@@ -34,7 +36,8 @@ def follow_experts(
 def charge_experts(
     bias: float, estimates: Matrix, seen_advice: Matrix, seen: Seen, record_spare: Vector
 ) -> None:
-    arms, estimate = len(seen_advice) // len(estimates), record_spare
+    arms = len(seen_advice) // len(estimates)
+    estimate = record_spare
     for k in range(len(seen.run)):
         estimate[k] = loss_estimate(seen, k, bias)
     for expert in range(len(estimates)):
@@ -50,7 +53,8 @@ def weigh_in_context(
     p: Matrix, spare: Vector,
 ) -> None:  # fmt: skip
     """Exponential weights on this context's estimates, at the rate eta or eta / sqrt(visits)."""
-    (arms, runs), scale = p.shape, spare
+    arms, runs = p.shape
+    scale = spare
     for run in range(runs):
         scale[run] = 1 / np.sqrt(visits[np.uint64(context[run]), run] + 1) if by_visits else 1.0
     for i in range(arms):
@@ -64,14 +68,16 @@ def charge_in_context(
     bias: float, estimates: Stack, visits: Matrix, seen_context: Indices, seen: Seen
 ) -> None:
     for k in range(len(seen.run)):
-        here, (arm, run) = np.uint64(seen_context[k]), place(seen, k)
+        here = np.uint64(seen_context[k])
+        arm, run = place(seen, k)
         estimates[here, arm, run] += loss_estimate(seen, k, bias)
         visits[here, run] += 1
 
 
 def _in_each_context(game: ContextDescription, **values: float) -> Rule:
-    state = {"estimates": zeros(game.contexts, game.arms), "visits": zeros(game.contexts)}
-    return Rule(weigh_in_context, charge_in_context, own=zeros(game.arms), **state | values)  # type: ignore[arg-type]
+    state: State = {"estimates": zeros(game.contexts, game.arms), "visits": zeros(game.contexts)}
+    state |= values
+    return Rule(weigh_in_context, charge_in_context, own=zeros(game.arms), **state)
 
 
 def log_experts(game: ContextDescription) -> float:
@@ -104,7 +110,7 @@ class Exp4(ContextAgent):
 
     eta: float | None = None
 
-    def __post_init__(self) -> None:
+    def _validate(self) -> None:
         if self.eta is not None:
             positive("eta", self.eta)
 
@@ -146,15 +152,15 @@ class Exp4IX(Exp4):
 
     gamma: float | None = None
 
-    def __post_init__(self) -> None:
-        super().__post_init__()
+    def _validate(self) -> None:
+        super()._validate()
         if self.gamma is not None:
             real("gamma", self.gamma, 0)
 
     def bias(self, eta: float) -> float:
         return eta / 2 if self.gamma is None else self.gamma
 
-    def tuned_values(self, game: Any) -> dict[str, Any]:
+    def tuned_values(self, game: Description) -> dict[str, Any]:
         values = super().tuned_values(game)
         return values | {"gamma": values["bias"]}
 
@@ -177,7 +183,7 @@ class Exp3Context(ContextAgent):
 
     eta: float | None = None
 
-    def __post_init__(self) -> None:
+    def _validate(self) -> None:
         if self.eta is not None:
             positive("eta", self.eta)
 

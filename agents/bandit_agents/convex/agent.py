@@ -1,18 +1,64 @@
-"""The base of every compiled convex agent."""
+"""The base of every compiled convex agent, and its rule at play in a batch of runs."""
 
 from abc import abstractmethod
+from collections.abc import Mapping
 from typing import Any
 
-from bandit_agents.convex.player import ConvexPlayer
+import numpy as np
+
 from bandit_agents.convex.rule import Rule
 from bandit_agents.core.agent import Agent
+from bandit_agents.core.player import Player, Tick
 from bandit_envs.checks import positive, whole
-from bandit_envs.convex.description import ConvexDescription
-from bandit_envs.convex.domains.base import Constraints
-from bandit_envs.convex.round import ConvexRound
-from bandit_envs.core.round import Round
+from bandit_envs.convex.domains.base import MAX_COORDINATE, Constraints
+from bandit_envs.convex.game import ConvexDescription, ConvexRound
+from bandit_envs.core.game import Batch
+from bandit_envs.core.layers import bind_named, new_state
+from bandit_envs.core.round import Description, Round, count_cells
+from bandit_envs.core.simplex import run_outside
+from bandit_envs.kernels import Steps, bind
+from bandit_envs.streams import as_seeds, stream_keys
+
+
+class ConvexPlayer(Player):
+    round: ConvexRound
+
+    def __init__(self, rule: Rule, round: ConvexRound) -> None:
+        super().__init__(round)
+        self.rule = rule
+        keys = stream_keys(round.seeds, "agent")
+        self.state = new_state(rule.values, keys)
+        round.declare(round.game.domain.centre[:, None])
+
+    def cells(self) -> int:
+        return count_cells(self.state.values())
+
+    def choosing(self) -> Steps:
+        round, propose = self.round, self.rule.propose
+        shown = {"y": round.policy, "points": round.points, "spare": round.spare}
+        steps = bind_named(propose, self.state, shown)
+        if propose.checked:
+            points = round.points.reshape(-1, round.runs).T
+            values = {"values": points, "low": -MAX_COORDINATE, "high": MAX_COORDINATE}
+            message = f"the kernel {propose.name} gave a point that is not finite, in round {{1}}"
+            steps.append(bind(run_outside, values, message.format))
+        return steps
+
+    def learning(self) -> Steps:
+        round, rule = self.round, self.rule
+        steps = bind_named(rule.update, self.state, round.feedback("bandit", False).shown())
+        if rule.update and rule.scale:
+            steps += round.game.domain.projecting(round.policy, rule.scale)
+        return steps
+
+    def play(self, batch: Batch, until: int, tick: Tick | None = None) -> None:
+        super().play(batch, until, tick)
+        if not np.isfinite(batch.ledger["paid"]).all():
+            raise ValueError(f"the agent played a point that is not finite, before round {until}")
+
 
 _WRAPPERS = {"two-point": "TwoPointFeedback", "gradient": "GradientFeedback"}
+_COSTS_WITH = {"lipschitz": "Lipschitz", "convexity": "strongly convex", "smoothness": "smooth"}
 MAX_MATRIX_DIM = 300
 
 
@@ -29,7 +75,7 @@ class ConvexAgent(Agent):
     plays_two_points = False
     """Whether it can also play a game with two-point feedback that it does not need."""
 
-    def __post_init__(self) -> None:
+    def _validate(self) -> None:
         """Check the settings that convex agents have in common."""
         for name in "alpha", "delta", "eta":
             if getattr(self, name, None) is not None:
@@ -55,16 +101,24 @@ class ConvexAgent(Agent):
             raise ValueError(f"{name} plays one point a round, and this game takes two")
         return ConvexPlayer(self.rule(game), round)
 
+    def tuned_values(self, game: Description) -> Mapping[str, Any]:
+        rule = self.start(game.new_round(as_seeds([0]))).rule
+        assert isinstance(game, ConvexDescription)
+        tuning = self.tuning(game)
+        return rule.values if tuning is None else vars(tuning)
+
+    def tuning(self, game: ConvexDescription) -> object | None:
+        """Return a dataclass of the values that it plays ``game`` with, if its rule's differ."""
+        return None
+
     def _stated(self, game: ConvexDescription, constant: str) -> float:
         """Return a constant of the cost, or refuse a game that states none."""
-        value: Any = getattr(game, constant)
+        value = getattr(game, constant)
         if value is None or (constant == "convexity" and value == 0):
-            kind = {"lipschitz": "Lipschitz", "convexity": "strongly convex"}.get(
-                constant, "smooth"
-            )
             raise ValueError(
-                f"{type(self).__name__} needs {kind} costs, and this game's cost states no "
-                f"{constant} constant. If your own has one, give Function({constant}=...)"
+                f"{type(self).__name__} needs {_COSTS_WITH[constant]} costs, and this game's "
+                f"cost states no {constant} constant. If your own has one, give "
+                f"Function({constant}=...)"
             )
         return value
 

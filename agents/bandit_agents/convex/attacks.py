@@ -27,13 +27,15 @@ _BLIND = _moving("along", "jitter")
 _FLEEING = _moving("along", "jitter", "hold", "flee")
 _DODGING = _moving("along", "jitter", "hold", "dodge")
 # The coordinates at which searches start.
-_FIXED, _BAITS = [(1, 0.5, 0), (1, 0, 0.5), (1, 0.3, 0)], [(1, -0.07, 0.5, 0, -0.5, 0)]
+_FIXED = [(1, 0.5, 0), (1, 0, 0.5), (1, 0.3, 0)]
+_BAITS = [(1, -0.07, 0.5, 0, -0.5, 0)]
 _FLIGHTS = [(0, 0, 0, 0, 0.5, 1, 0, 0, 0.5, 1), (1, 0, 0, 0, 0, 1, 0, 0, 0, 1)]
 _DODGES = [(1, 0, 0, 0, 0.5, 1, 0, 0, 0.5, 1)]
 
 
 class ConvexAttacks(AttackOptions):
-    arguments, idle_kind = ("horizon", "dim", "domain", "cost"), "convex"
+    arguments = ("horizon", "dim", "domain", "cost")
+    idle_kind = "convex"
     adversary_families = {
         "fixed": AdversaryFamily("convex", _BLIND, False, 3, _FIXED),
         "bait-and-switch": AdversaryFamily("convex", _BLIND, False, 6, _BAITS),

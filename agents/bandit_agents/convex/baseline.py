@@ -9,7 +9,7 @@ from bandit_agents.convex.rule import Rule
 from bandit_agents.convex.spherical import Tuning, fit_inside, step_against
 from bandit_envs.arrays import Matrix, Vector
 from bandit_envs.checks import one_of
-from bandit_envs.convex.description import ConvexDescription
+from bandit_envs.convex.game import ConvexDescription
 from bandit_envs.kernels import inline, kernel, zeros
 
 
@@ -82,22 +82,26 @@ class BaselineDescent(ConvexAgent):
     delta: float | None = None
     eta: float | None = None
 
-    def __post_init__(self) -> None:
-        super().__post_init__()
+    def _validate(self) -> None:
+        super()._validate()
         if self.form is not None:
             one_of("form", self.form, ["lipschitz", "strong"])
 
     def tuning(self, game: ConvexDescription) -> BaselineTuning:
         """Return the alpha, delta, eta and t0 that it plays ``game`` with."""
-        (low, high), domain, horizon = game.cost_range, game.domain, game.horizon
+        low, high = game.cost_range
+        domain = game.domain
+        horizon = game.horizon
         width = high - low or 1.0  # A constant cost gives no scale.
-        size, radius = domain.free_dim * max(game.noise, width / 10), domain.outer_radius
+        size = domain.free_dim * max(game.noise, width / 10)
+        radius = domain.outer_radius
         form = self.form or ("strong" if game.convexity and game.smoothness else "lipschitz")
         if form == "lipschitz":
             lipschitz = game.lipschitz or width / domain.inner_radius
             alpha, delta = self._fitted(game, math.sqrt(radius * size / lipschitz) / horizon**0.25)
             return BaselineTuning(alpha, delta, self.eta or radius / 2, None, form)
-        mu, beta = self._stated(game, "convexity"), self._stated(game, "smoothness")
+        mu = self._stated(game, "convexity")
+        beta = self._stated(game, "smoothness")
         alpha, delta = self._fitted(game, math.sqrt(size / math.sqrt(mu * beta * horizon)))
         start = (2 * size / (mu * delta * radius)) ** 2
         return BaselineTuning(alpha, delta, self.eta or domain.free_dim / (mu * delta), start, form)
@@ -108,7 +112,8 @@ class BaselineDescent(ConvexAgent):
         return fit_inside(type(self).__name__, game, (None, self.delta), (alpha, alpha * r))
 
     def rule(self, game: ConvexDescription) -> Rule:
-        tuning, (low, high) = self.tuning(game), game.cost_range
+        tuning = self.tuning(game)
+        low, high = game.cost_range
         values: dict[str, Any] = {"low": low, "high": high, "baseline": zeros()}
         if tuning.start is None:
             return tuning.rule(game, normalized_step, tuning.eta, squares=zeros(), **values)

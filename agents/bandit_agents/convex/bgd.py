@@ -13,7 +13,7 @@ from bandit_agents.convex.spherical import (
     step_against,
 )
 from bandit_envs.arrays import Matrix, Vector
-from bandit_envs.convex.description import ConvexDescription
+from bandit_envs.convex.game import ConvexDescription
 from bandit_envs.kernels import kernel
 
 
@@ -57,7 +57,8 @@ class BGD(ConvexAgent):
         return Tuning(alpha, delta, self.eta or self._rate(game, delta))
 
     def _radii(self, game: ConvexDescription) -> tuple[float, float]:
-        r, spread = game.domain.inner_radius, game.domain.outer_radius * game.domain.free_dim
+        r = game.domain.inner_radius
+        spread = game.domain.outer_radius * game.domain.free_dim
         alpha = (3 * spread / (2 * r * math.sqrt(game.horizon))) ** (1 / 3)
         return alpha, (r * spread**2 / (12 * game.horizon)) ** (1 / 3)
 
@@ -101,7 +102,8 @@ class BGDStrong(BGD):
     """
 
     def _radii(self, game: ConvexDescription) -> tuple[float, float]:
-        mu, horizon = self._stated(game, "convexity"), game.horizon
+        mu = self._stated(game, "convexity")
+        horizon = game.horizon
         variance = (game.domain.free_dim * game.bound) ** 2 * (1 + math.log(horizon))
         rate = bias_rate(game, self._stated(game, "lipschitz"))
         delta = (variance / (mu * rate * horizon)) ** (1 / 3)

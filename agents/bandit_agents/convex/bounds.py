@@ -5,7 +5,6 @@ Noise of variance sigma^2 enters only through the second moment of the gradient 
 """
 
 import math
-from typing import Any
 
 from bandit_agents.convex.barrier import BarrierTuning, SahaTewari, SCRiBLe
 from bandit_agents.convex.baseline import BaselineDescent, BaselineTuning
@@ -14,9 +13,9 @@ from bandit_agents.convex.ogd import OGD
 from bandit_agents.convex.residual import CALM, Residual
 from bandit_agents.convex.spherical import Tuning
 from bandit_agents.convex.two_point import TwoPoint
-from bandit_agents.core.agent import plays_batches
+from bandit_agents.core.agent import is_exactly
 from bandit_envs import Description
-from bandit_envs.convex.description import ConvexDescription
+from bandit_envs.convex.game import ConvexDescription
 
 
 def _descent(game: ConvexDescription, step: float, second_moment: float) -> float:
@@ -69,7 +68,8 @@ def residual_bound(
     """
     # The last round's noise moved y, and so may be correlated with this round's cost.
     crossed = 2 * game.bound * game.noise
-    domain, change = game.domain, math.sqrt(4 * game.bound**2 + 2 * game.noise**2 + crossed)
+    domain = game.domain
+    change = math.sqrt(4 * game.bound**2 + 2 * game.noise**2 + crossed)
     size = domain.free_dim / tuning.delta * change * math.sqrt(game.horizon)
     if adaptive:
         jump = math.hypot(1, 2 * max(map(abs, game.loss_range)) / game.bound)
@@ -83,8 +83,12 @@ def baseline_bound(game: ConvexDescription, tuning: BaselineTuning) -> float | N
 
     The baseline is within the costs' range, so a surprise has a second moment of at most V.
     """
-    (low, high), horizon, delta = game.cost_range, game.horizon, tuning.delta
-    radius, lipschitz, smoothness = game.domain.outer_radius, game.lipschitz, game.smoothness
+    low, high = game.cost_range
+    horizon = game.horizon
+    delta = tuning.delta
+    radius = game.domain.outer_radius
+    lipschitz = game.lipschitz
+    smoothness = game.smoothness
     moment = (game.domain.free_dim / delta) ** 2 * (game.noise**2 + (high - low) ** 2)
     shrinking = tuning.alpha * (high - low) * horizon
     if tuning.start is None:
@@ -118,7 +122,8 @@ def barrier_bound(
     a third for playing off y, and the rest for taking the gradient at points about y. ``None``
     with noise, or if a step may be longer than a quarter in the barrier's norm.
     """
-    horizon, size = game.horizon, game.domain.free_dim * game.bound / tuning.delta
+    horizon = game.horizon
+    size = game.domain.free_dim * game.bound / tuning.delta
     if game.noise or tuning.eta * size > 0.25 * (1 + 1e-12):
         return None
     leader = 2 * tuning.eta * horizon * size**2 + tuning.nu * math.log(horizon) / tuning.eta
@@ -126,33 +131,34 @@ def barrier_bound(
     return leader + bias + 2 * game.bound
 
 
-def convex_bound(agent: Any, game: Description) -> float | None:
+def convex_bound(agent: object, game: Description) -> float | None:
     """Return a proved bound on the agent's expected regret, or ``None`` where none applies.
 
     A subclass has none, since it may play another rule; nor has one with a method replaced.
     """
     if not isinstance(game, ConvexDescription):
         return None
-    kind, lipschitz, smoothness = type(agent), game.lipschitz, game.smoothness
-    if not plays_batches(agent) or {"start", "rule"} & set(vars(agent)):
-        return None
-    if kind is OGD:
+    lipschitz, smoothness = game.lipschitz, game.smoothness
+    if is_exactly(agent, OGD):
         return None if lipschitz is None else ogd_bound(game, agent.rate(game), lipschitz)
     if not game.oblivious:
         return None
-    if kind is BGD:
+    if is_exactly(agent, BGD):
         return bgd_bound(game, agent.tuning(game))
-    if kind is BaselineDescent:
+    if is_exactly(agent, BaselineDescent):
         return baseline_bound(game, agent.tuning(game))
-    if kind is Residual:
+    if is_exactly(agent, Residual):
         return residual_bound(game, agent.tuning(game), lipschitz, agent.adaptive)
-    if smoothness is not None and (kind is SahaTewari or (kind is SCRiBLe and smoothness == 0)):
+    if is_exactly(agent, SahaTewari) and smoothness is not None:
         return barrier_bound(game, agent.tuning(game), smoothness)
-    if lipschitz is None or (kind is BGDStrong and not game.convexity):
+    if is_exactly(agent, SCRiBLe) and smoothness == 0:
+        return barrier_bound(game, agent.tuning(game), 0)
+    if lipschitz is None:
         return None
-    bounds: dict[type, Any] = {
-        BGDLipschitz: bgd_bound,
-        BGDStrong: bgd_strong_bound,
-        TwoPoint: two_point_bound,
-    }
-    return bounds[kind](game, agent.tuning(game), lipschitz) if kind in bounds else None
+    if is_exactly(agent, BGDLipschitz):
+        return bgd_bound(game, agent.tuning(game), lipschitz)
+    if is_exactly(agent, BGDStrong) and game.convexity:
+        return bgd_strong_bound(game, agent.tuning(game), lipschitz)
+    if is_exactly(agent, TwoPoint):
+        return two_point_bound(game, agent.tuning(game), lipschitz)
+    return None

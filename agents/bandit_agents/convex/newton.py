@@ -9,7 +9,7 @@ import numpy as np
 from bandit_agents.convex.agent import ConvexAgent
 from bandit_agents.convex.rule import Rule
 from bandit_envs.arrays import Keys, Matrix, Stack, Vector
-from bandit_envs.convex.description import ConvexDescription
+from bandit_envs.convex.game import ConvexDescription
 from bandit_envs.draws import level_off, normals, squared_lengths
 from bandit_envs.elementary import exp, multiply_add
 from bandit_envs.kernels import inline, kernel, zeros
@@ -22,8 +22,9 @@ def _heights(normal: Vector, offset: Matrix, height: Vector) -> None:
         height[run] = 0.0
     for i in range(dim):
         weight = normal[i]
-        for run in range(runs if weight else 0):
-            height[run] = multiply_add(weight, offset[i, run], height[run])
+        if weight:
+            for run in range(runs):
+                height[run] = multiply_add(weight, offset[i, run], height[run])
 
 
 @inline
@@ -52,11 +53,14 @@ def propose_gaussian(
     spare: Vector,
 ) -> None:  # fmt: skip
     """Play ``y + v``, pulled into the domain, where ``v = A z`` and A is ``shape``."""
-    (dim, runs), x = y.shape, points[0]
-    for i in range(dim if t == 0 else 0):
-        for j in range(dim):
-            for run in range(runs):
-                shape[i, j, run] = width * ((i == j) - level / dim)
+    dim, runs = y.shape
+    x = points[0]
+    if t == 0:
+        for i in range(dim):
+            for j in range(dim):
+                for run in range(runs):
+                    identity = 1.0 if i == j else 0.0
+                    shape[i, j, run] = width * (identity - 1 / dim if level else identity)
     normals(keys, t, level, z, spare)
     for i in range(dim):
         for run in range(runs):
@@ -80,12 +84,14 @@ def natural_step(
     eta: float, bound: float, penalty: float, shape: Stack, z: Matrix, v: Matrix, gauge: Vector,
     bend: Vector, previous: Vector, step: Vector, t: int, loss: Vector, y: Matrix, spare: Vector,
 ) -> None:  # fmt: skip
-    (dim, runs), growth = y.shape, spare
+    dim, runs = y.shape
+    growth = spare
     squared_lengths(z, bend)
     for run in range(runs):
         extended = gauge[run] * loss[run] + penalty * (gauge[run] - 1)
         change = min(max((extended - previous[run]) / bound, -1.0), 1.0)
-        previous[run], step[run] = extended, eta * change if t > 0 else 0.0
+        previous[run] = extended
+        step[run] = eta * change if t > 0 else 0.0
     for run in range(runs):
         growth[run] = exp(step[run] / 4)
         bend[run] = (exp(-step[run] / 4 * bend[run]) - 1) / bend[run]
@@ -121,7 +127,9 @@ class Newton(ConvexAgent):
     eta: float | None = None
 
     def rule(self, game: ConvexDescription) -> Rule:
-        domain, d, limits = game.domain, game.domain.free_dim, self._constraints(game)
+        domain = game.domain
+        d = game.domain.free_dim
+        limits = self._constraints(game)
         penalty = game.bound + self._stated(game, "lipschitz") * domain.outer_radius
         eta = self.eta or min(8 / math.sqrt(d * game.horizon), 1 / d)
         if eta * d > 4:

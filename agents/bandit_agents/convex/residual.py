@@ -8,7 +8,7 @@ from bandit_agents.convex.rule import Rule
 from bandit_agents.convex.spherical import Tuning, fit_inside, lipschitz_radii, step_against
 from bandit_envs.arrays import Keys, Matrix, Stack, Vector
 from bandit_envs.checks import flag
-from bandit_envs.convex.description import ConvexDescription
+from bandit_envs.convex.game import ConvexDescription
 from bandit_envs.draws import sphere
 from bandit_envs.elementary import multiply_add
 from bandit_envs.kernels import kernel, zeros
@@ -80,8 +80,8 @@ class Residual(ConvexAgent):
     eta: float | None = None
     adaptive: bool = False
 
-    def __post_init__(self) -> None:
-        super().__post_init__()
+    def _validate(self) -> None:
+        super()._validate()
         flag("adaptive", self.adaptive)
 
     def tuning(self, game: ConvexDescription) -> Tuning:

@@ -1,6 +1,5 @@
 """What a compiled convex agent is made of."""
 
-from collections.abc import Iterable
 from typing import Any
 
 from bandit_envs.kernels import Kernel
@@ -17,8 +16,6 @@ class Rule:
         propose: Writes ``points[query, coordinate, run]``.
         update: Moves y, given ``loss[run]``. With more feedback it may name ``values[query, run]``
             or ``gradient[coordinate, run]``.
-        params: Numbers for kernels that take them in one vector, ``params``.
-        rows: For kernels that keep their state in one matrix, ``state``: its rows.
         scale: After each update, y is projected onto the domain shrunk by this. ``None`` for a
             rule that keeps y inside by itself.
         values: Constants, and state that is declared with `zeros`.
@@ -28,10 +25,9 @@ class Rule:
         self,
         propose: Kernel,
         update: Kernel | None = None,
-        params: Iterable[float] = (),
-        rows: int = 0,
+        *,
         scale: float | None = 1.0,
         **values: Any,
     ) -> None:
-        self.propose, self.update, self.scale, self.values = propose, update, scale, values
-        self.params, self.rows = tuple(params), rows
+        self.propose, self.update, self.scale = propose, update, scale
+        self.values = values

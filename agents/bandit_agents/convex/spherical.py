@@ -7,7 +7,7 @@ from typing import Any
 
 from bandit_agents.convex.rule import Rule
 from bandit_envs.arrays import Keys, Matrix, Stack, Vector
-from bandit_envs.convex.description import ConvexDescription
+from bandit_envs.convex.game import ConvexDescription
 from bandit_envs.draws import directions
 from bandit_envs.elementary import multiply_add
 from bandit_envs.kernels import Kernel, inline, kernel, zeros
@@ -25,9 +25,10 @@ def propose_on_sphere(
         for run in range(runs):
             u[i, run] = unit = u[i, run] * spare[run]
             points[0, i, run] = multiply_add(delta, unit, y[i, run])
-    for i in range(dim if queries == 2 else 0):
-        for run in range(runs):
-            points[1, i, run] = multiply_add(-delta, u[i, run], y[i, run])
+    if queries == 2:
+        for i in range(dim):
+            for run in range(runs):
+                points[1, i, run] = multiply_add(-delta, u[i, run], y[i, run])
 
 
 @inline
@@ -68,7 +69,8 @@ def fit_inside(
 
     One that the user left out is the tuned value, moved as far as the other demands.
     """
-    (alpha, delta), r = given, game.domain.inner_radius
+    alpha, delta = given
+    r = game.domain.inner_radius
     if tuned[0] >= 1:
         if alpha is None and delta is None:
             warnings.warn(

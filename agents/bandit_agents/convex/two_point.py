@@ -7,7 +7,7 @@ from bandit_agents.convex.agent import ConvexAgent
 from bandit_agents.convex.rule import Rule
 from bandit_agents.convex.spherical import Tuning, fit_inside, step_against
 from bandit_envs.arrays import Matrix, Vector
-from bandit_envs.convex.description import ConvexDescription
+from bandit_envs.convex.game import ConvexDescription
 from bandit_envs.kernels import kernel
 
 
@@ -48,8 +48,11 @@ class TwoPoint(ConvexAgent):
 
     def tuning(self, game: ConvexDescription) -> Tuning:
         """Return the alpha, delta and eta that it plays ``game`` with."""
-        domain, root = game.domain, math.sqrt(game.horizon)
-        r, R, d = domain.inner_radius, domain.outer_radius, domain.free_dim
+        domain = game.domain
+        root = math.sqrt(game.horizon)
+        r = domain.inner_radius
+        R = domain.outer_radius
+        d = domain.free_dim
         # A constant cost has L = 0, and any tuning suits it.
         lipschitz = self._stated(game, "lipschitz") or game.bound / R
         scatter = d * game.noise / math.sqrt(2)

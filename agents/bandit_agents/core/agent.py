@@ -4,17 +4,18 @@ import dataclasses
 import inspect
 from abc import ABC, abstractmethod
 from collections.abc import Mapping
-from typing import Any
+from typing import Any, TypeGuard, TypeVar
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from bandit_agents.core.player import Player
 from bandit_agents.core.prediction import UNKNOWN_ENV, Predictor
+from bandit_agents.core.protocols import OneRunAgent
 from bandit_envs import describe
 from bandit_envs.checks import is_ours, numeric, overrides
-from bandit_envs.core.game import Description
-from bandit_envs.core.round import Round
+from bandit_envs.core.ledger import PerRun
+from bandit_envs.core.round import Description, Round
 from bandit_envs.envs.interface import AnyEnv
 from bandit_envs.envs.observations import first_encoder, require_own_encoding
 from bandit_envs.streams import as_seeds
@@ -47,6 +48,12 @@ class Agent(ABC):
     played_as: str | None = None
     """For results: which policy is scored, if the agent has several."""
 
+    takes_delays = False
+    """Whether it learns from records, and so can play where losses arrive late."""
+
+    needs_bounded_losses = False
+    """Whether its tuning rests on the range of the losses, which Gaussian noise makes wide."""
+
     is_tapped = False
     """Whether `act` is given re-encoded observations, and contexts come from beneath them."""
 
@@ -66,14 +73,20 @@ class Agent(ABC):
     def has_users_code(self) -> bool:
         return not is_ours(type(self)) or not plays_batches(self)
 
-    def __setattr__(self, name: str, value: Any) -> None:
+    def __post_init__(self) -> None:
+        self._validate()
+
+    def _validate(self) -> None:  # noqa: B027  Not every agent has settings.
+        """Refuse settings that are out of range."""
+
+    def __setattr__(self, name: str, value: object) -> None:
         """A setting that is changed later is checked as it was at first."""
-        before = vars(self).get(name, dataclasses.MISSING)
+        is_change = name in vars(self) and name in setting_names(self)
+        before = vars(self).get(name)
         super().__setattr__(name, value)
-        if name in getattr(self, "__dataclass_fields__", ()) and before is not dataclasses.MISSING:
-            checks = (vars(x).get("__post_init__") for x in type(self).__mro__ if is_ours(x))
+        if is_change:
             try:
-                next(filter(None, checks), id)(self)
+                self._validate()
             except Exception:
                 super().__setattr__(name, before)
                 raise
@@ -101,27 +114,16 @@ class Agent(ABC):
         """
         if env is None:
             env = self.player.game
-        fields = getattr(self, "__dataclass_fields__", ())
-        left = [name for name in fields if getattr(self, name, False) is None]
+        left = [name for name in setting_names(self) if getattr(self, name, False) is None]
         game = env if isinstance(env, Description) else describe(env)
         values = self.tuned_values(game) if left else {}
         # A rule has 0 for a setting that its form does not use.
         found = {name: values[name] for name in left if np.isscalar(values.get(name))}
         return {name: np.asarray(value).item() for name, value in found.items() if value}
 
-    def tuned_values(self: Any, game: Any) -> Mapping[str, Any]:
-        """Return the values that it plays ``game`` with, each under its setting's name.
-
-        They are the fields of its ``tuning(game)``, or else the values of its rule.
-        """
-        if not hasattr(self, "rule"):
-            return {}
-        values = self.start(game.new_round(as_seeds([0]))).rule.values
-        if callable(getattr(self, "tuning", None)):
-            tuning = self.tuning(game)
-            return tuning._asdict() if isinstance(tuning, tuple) else vars(tuning)  # type: ignore[attr-defined]
-        # Rules call implicit exploration a bias, to tell it from the gamma that is mixed into p.
-        return values | ({"gamma": values["bias"]} if values.get("bias") else {})
+    def tuned_values(self, game: Description) -> Mapping[str, Any]:
+        """Return the values that it plays ``game`` with, each under its setting's name."""
+        return {}
 
     def reset(self, env: AnyEnv, seed: int | None = None) -> None:
         """Forget the past, and tune to the game in ``env``."""
@@ -133,21 +135,21 @@ class Agent(ABC):
         require_own_encoding(env, type(self).__name__)
         self._player = self.start(round)
 
-    def act(self, obs: ArrayLike | None = None) -> Any:
+    def act(self, obs: ArrayLike | None = None) -> PerRun:
         """Return this round's action: whatever the environment's action space takes.
 
         In a game with contexts, give it the latest observation.
         """
-        player: Any = self._player or self.player
+        player = self._player or self.player
         if obs is not None:
             if self.reads_observations:
-                player.shown = numeric("the observation", obs)[None].copy()
+                player.shown_observations = numeric("the observation", obs)[None].copy()
             if not self.is_tapped:
                 player.round.read_context(obs)
         player.choose()
         return player.round.action()
 
-    def observe(self, obs: ArrayLike, info: dict[str, Any] | None = None) -> None:
+    def observe(self, obs: np.ndarray, info: dict[str, Any] | None = None) -> None:
         """Learn from what ``env.step`` returned."""
         (self._player or self.player).observe(obs, info or {})
 
@@ -178,20 +180,36 @@ class Agent(ABC):
         return {name: value for name, value in vars(self).items() if name != "_predictor"}
 
 
-def plays_batches(agent: object) -> bool:
+def plays_batches(agent: object) -> TypeGuard[Agent]:
     """Tell whether a `Player` can stand in for the agent, with none of a user's code skipped."""
     return isinstance(agent, Agent) and not overrides(
         agent, Agent, "reset", "act", "observe", "policy"
     )
 
 
+Kind = TypeVar("Kind", bound=Agent)
+
+
+def is_exactly(agent: object, kind: type[Kind]) -> TypeGuard[Kind]:
+    """A subclass, or an instance with a method replaced, is not the agent of a theorem."""
+    methods = "reset", "act", "observe", "policy", "start", "rule"
+    return type(agent) is kind and vars(agent).keys().isdisjoint(methods)
+
+
 def is_compiled(agent: object) -> bool:
     """Tell whether a `Player` can stand in for the agent, and plays by kernels alone."""
-    return isinstance(agent, Agent) and plays_batches(agent) and agent.compiled
+    return plays_batches(agent) and agent.compiled
 
 
-def settings(agent: Any) -> dict[str, Any]:
-    """Return a dataclass agent's settings that differ from their defaults."""
+def setting_names(agent: object) -> list[str]:
+    """An agent's settings are the fields of its dataclass."""
+    return [x.name for x in dataclasses.fields(agent)] if dataclasses.is_dataclass(agent) else []
+
+
+def settings(agent: object) -> dict[str, Any]:
+    """Return an agent's settings that differ from their defaults."""
+    if not dataclasses.is_dataclass(agent):
+        return {}
     return {
         field.name: getattr(agent, field.name)
         for field in dataclasses.fields(agent)
@@ -203,9 +221,19 @@ def has_users_code(agent: object) -> bool:
     return not isinstance(agent, Agent) or agent.has_users_code
 
 
-def takes_observation(agent: Any) -> bool:
+def takes_observation(agent: OneRunAgent) -> bool:
     """Tell whether the agent's ``act`` is to be given each observation."""
     first = next(iter(inspect.signature(agent.act).parameters.values()), None)
     if first is None or first.kind > first.POSITIONAL_OR_KEYWORD:
         return False
     return first.default is first.empty or first.name in ("obs", "observation")
+
+
+def reads_arrivals(agent: object) -> bool:
+    """Tell whether a user's agent says that it learns from losses which arrive late."""
+    return getattr(agent, "feedback", None) == "delayed"
+
+
+def needed_feedback(agent: object) -> str:
+    """Return what any agent must be shown. Late losses are still bandit feedback."""
+    return "bandit" if reads_arrivals(agent) else getattr(agent, "feedback", "bandit")

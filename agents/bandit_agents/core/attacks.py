@@ -9,7 +9,8 @@ from dataclasses import dataclass
 from typing import Any
 
 Settings = dict[str, Any]
-PLANNED, EXACT = "planned", "exact"
+PLANNED = "planned"
+EXACT = "exact"
 
 
 @dataclass(frozen=True)

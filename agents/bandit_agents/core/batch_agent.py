@@ -3,16 +3,16 @@
 import copy
 from typing import Any
 
-import numpy as np
 from numpy.typing import ArrayLike
 
-from bandit_agents.core.agent import Agent
+from bandit_agents.core.agent import Agent, needed_feedback
 from bandit_agents.core.player import Player
 from bandit_envs.arrays import Matrix
 from bandit_envs.checks import overrides
 from bandit_envs.core.policy_function import as_array
 from bandit_envs.core.round import Round
 from bandit_envs.draws import BatchGenerator
+from bandit_envs.envs.interface import AnyEnv
 from bandit_envs.envs.observations import require_own_encoding
 from bandit_envs.kernels import Steps
 from bandit_envs.streams import stream_keys
@@ -73,12 +73,10 @@ class BatchAgent:
 
 
 class BatchPlayer(Player):
-    """``shown`` is an environment's own observation, where wrappers may have changed it."""
-
     def __init__(self, agent: BatchAgent, round: Round) -> None:
         super().__init__(round)
-        self.agent, self._name = agent, f"{type(agent).__name__}.choose"
-        self.shown: np.ndarray | None = None
+        self.agent = agent
+        self._name = f"{type(agent).__name__}.choose"
         self._feedback = round.feedback(self.game.feedback, scaled=False)
         discount = agent.feature_discount
         self._history = None if discount is None else self.game.new_history(round.runs, discount)
@@ -99,9 +97,11 @@ class BatchPlayer(Player):
         round = self.round
         if self._history:
             observations = self._history.features(round.observations())
+        elif self.shown_observations is None:
+            observations = round.observations()
         else:
-            observations = round.observations() if self.shown is None else self.shown
-        self.shown = None
+            observations = self.shown_observations
+        self.shown_observations = None
         round.put_choice(as_array(self._name, self.agent.choose(observations)), self._name, t)
         if self.game.policy_is_centre and (centre := self.agent.centre()) is not None:
             try:
@@ -123,24 +123,26 @@ class BatchPlayer(Player):
 class FromBatch(Agent):
     """A `BatchAgent` with the methods of an `Agent`. Batches play copies of it."""
 
-    compiled, has_users_code, reads_observations = False, True, True
+    compiled = False
+    has_users_code = True
+    reads_observations = True
 
     def __init__(self, agent: BatchAgent) -> None:
         self.agent = agent
 
     @property
     def feedback(self) -> str:
-        return self.agent.feedback
+        return needed_feedback(self.agent)
 
     def start(self, round: Round) -> Player:
         return self._playing(copy.deepcopy(self.agent), round)
 
-    def attach(self, env: Any, round: Round) -> None:
+    def attach(self, env: AnyEnv, round: Round) -> None:
         require_own_encoding(env, type(self.agent).__name__)
         self._player = self._playing(self.agent, round)
 
     def _playing(self, agent: BatchAgent, round: Round) -> Player:
-        if self.feedback not in ("bandit", "delayed", round.game.feedback):
+        if self.feedback not in ("bandit", round.game.feedback):
             raise ValueError(
                 f"{type(agent).__name__} needs {self.feedback} feedback, and the game has "
                 f"{round.game.feedback}: add the wrapper for it, or give compare an id"

@@ -1,22 +1,28 @@
-"""Users' plain agents, played in a batch."""
+"""Any agent at play in a batch: one that plays a single run is copied for each."""
 
 import copy
 from collections.abc import Callable
-from typing import Any
+from typing import cast
 
 import numpy as np
 
 from bandit_agents.core.agent import plays_batches, takes_observation
 from bandit_agents.core.player import Player, declares_policy
+from bandit_agents.core.protocols import OneRunAgent, StatesPolicy
+from bandit_envs.arrays import Keys
+from bandit_envs.core.game import Batch, Game
 from bandit_envs.core.ledger import of_run
 from bandit_envs.core.round import Round
+from bandit_envs.envs.interface import Env
+from bandit_envs.envs.single import BanditEnv
 from bandit_envs.kernels import Steps
+from bandit_envs.streams import as_seeds
 
 
 class Copies(Player):
     """A copy of a plain agent for each run. ``env`` only tells them the game: it is not stepped."""
 
-    def __init__(self, agent: Any, env: Any, round: Round) -> None:
+    def __init__(self, agent: OneRunAgent, env: Env, round: Round) -> None:
         super().__init__(round)
         round.feedback(self.game.feedback, scaled=False)
         self._agents = [copy.deepcopy(agent) for _ in range(round.runs)]
@@ -25,6 +31,7 @@ class Copies(Player):
         self.costly_policy = getattr(self._agents[0], "costly_policy", False)
         self.draws_own_arm = self.game.actions == "arm"
         self._takes_observation = takes_observation(agent)
+        self._states_policy = isinstance(self._agents[0], StatesPolicy)
 
     def sent(self) -> np.ndarray:
         """Have each copy act, and return the actions unchecked."""
@@ -39,7 +46,9 @@ class Copies(Player):
 
     def stated(self) -> np.ndarray | None:
         """Return what each copy's ``policy`` gives."""
-        policies = [one.policy() if hasattr(one, "policy") else None for one in self._agents]
+        if not self._states_policy:
+            return None
+        policies = [cast(StatesPolicy, one).policy() for one in self._agents]
         return None if any(p is None for p in policies) else np.array(policies, dtype=np.float64)
 
     def choosing(self) -> Steps:
@@ -55,11 +64,31 @@ class Copies(Player):
         self.round.declare(None if policies is None else self.game.check_declared(policies, runs))
 
     def _observe(self, t: int) -> None:
-        observations, info = self.round.observations(), self.round.info()
+        observations = self.round.observations()
+        info = self.round.info()
         for run, one in enumerate(self._agents):
             one.observe(observations[run], of_run(info, run))
 
 
-def start_player(agent: Any, round: Round, make_env: Callable[[], Any]) -> Player:
+def start_player(agent: OneRunAgent, round: Round, make_env: Callable[[], Env]) -> Player:
     """Start any agent. A plain one is told the game by an environment from ``make_env``."""
     return agent.start(round) if plays_batches(agent) else Copies(agent, make_env(), round)
+
+
+def start_batch(agent: OneRunAgent, game: Game, seeds: Keys) -> tuple[Player, Batch]:
+    """Return the agent's `Player` and the game's `Batch`, before round 0 of a run for each seed."""
+    batch = game.start(seeds)
+    return start_player(agent, batch.round, lambda: BanditEnv(game)), batch
+
+
+def play_batch(agent: OneRunAgent, game: Game, seeds: Keys) -> Batch:
+    """Play a run for each seed to its end, and return the `Batch`."""
+    player, batch = start_batch(agent, game, seeds)
+    player.play(batch, game.description.horizon)
+    return batch
+
+
+def sends_distributions(agent: OneRunAgent, game: Game) -> bool:
+    """Tell whether a one-run agent sends p_t itself, which it may whatever the game asks for."""
+    round = game.description.new_round(as_seeds([0]))
+    return Copies(agent, BanditEnv(game), round).sent().ndim > 1

@@ -1,18 +1,21 @@
 """What a policy trains on: one game or a mix of several, at one horizon or over a range."""
 
 from collections.abc import Mapping, Sequence
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 
+from bandit_agents.core.protocols import EnvLike
 from bandit_envs.checks import MAX_HORIZON, whole
-from bandit_envs.mixed.ids import shared_among
+from bandit_envs.mixed.game import GameEntry, shared_among
 
 
-def mix_of(env: Any, kwargs: Mapping[str, Any] | None) -> tuple[Any, dict[str, Any]]:
+def mix_of(
+    env: EnvLike | Sequence[GameEntry], kwargs: Mapping[str, Any] | None
+) -> tuple[EnvLike, dict[str, Any]]:
     """Return a game and its arguments. A list of ids is a mix, in which each takes those it has."""
     if not isinstance(env, list | tuple):
-        return env, dict(kwargs or {})
+        return cast(EnvLike, env), dict(kwargs or {})
     if len(env) == 1 and isinstance(env[0], str):
         return env[0], dict(kwargs or {})
     return "MixedBandit-v0", shared_among(env, kwargs or {})

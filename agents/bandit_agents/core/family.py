@@ -3,15 +3,19 @@
 import importlib
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, Generic, TypeVar
 
+from bandit_agents.core.agent import Agent
 from bandit_agents.core.attacks import AttackOptions
+from bandit_agents.core.protocols import AgentLike
 from bandit_agents.registry import FAMILIES
 from bandit_envs.arrays import Vector
-from bandit_envs.core.game import Description
+from bandit_envs.core.game import Game
 from bandit_envs.core.layers import BaseLayer, State
+from bandit_envs.core.round import Description
+from bandit_envs.envs.interface import Env
 
-Replay = Callable[[Any], Vector]
+Replay = Callable[[Agent], Vector]
 """Plays the same runs again with an agent that draws nothing, and returns its total losses."""
 
 REGRETS = (
@@ -34,7 +38,11 @@ class Regret:
     tracker: BaseLayer | None = None
 
 
-class Family:
+Described = TypeVar("Described", bound=Description)
+Rules = TypeVar("Rules", bound=Game)
+
+
+class Family(Generic[Described, Rules]):
     """A subclass is ``FAMILY`` in the module ``family`` of a package in the registry.
 
     Attributes:
@@ -52,26 +60,28 @@ class Family:
 
     baseline: str | None = None
     idle: str | None = None
-    feedback_wrappers: Mapping[str, Callable[[Any], Any]] = {}
+    feedback_wrappers: Mapping[str, Callable[[Env], Env]] = {}
     action_modes: tuple[str, ...] = ()
-    regret_unit, regret_power = "sqrt(K T)", 0.5
-    training_reward, has_alike_arms = "loss", False
+    regret_unit = "sqrt(K T)"
+    regret_power = 0.5
+    training_reward = "loss"
+    has_alike_arms = False
     attacks: AttackOptions | None = None
 
-    def bound(self, agent: Any, game: Any) -> float | None:
+    def bound(self, agent: AgentLike, game: Described) -> float | None:
         """Return the best proved bound on the agent's mean realized regret, if it has one."""
         return None
 
-    def regret(self, kind: str, argument: str, game: Any) -> Regret:
+    def regret(self, kind: str, argument: str, game: Rules) -> Regret:
         """Return how to measure one of `REGRETS`, or refuse one that has no meaning here."""
         if kind == "policy" and game.description.oblivious:
             return Regret("policy_regret", lambda batch, state, replay: batch.regrets())
         raise ValueError(f"{kind} regret is measured on K-armed games, and this is not one")
 
 
-def family_named(name: str) -> Family:
+def family_named(name: str) -> Family[Any, Any]:
     return importlib.import_module(f"bandit_agents.{name}.family").FAMILY
 
 
-def family_of(game: Description) -> Family:
+def family_of(game: Description) -> Family[Any, Any]:
     return family_named(game.family) if game.family in FAMILIES else Family()

@@ -5,11 +5,15 @@ from collections.abc import Mapping
 from typing import Any
 
 import gymnasium as gym
+from gymnasium.envs.registration import EnvSpec
 
+from bandit_agents.core.protocols import EnvLike
 from bandit_envs.checks import unknown
+from bandit_envs.envs.interface import Env
+from bandit_envs.registration import bandit_ids
 
 
-def make_env(env: Any, kwargs: Mapping[str, Any]) -> gym.Env[Any, Any]:
+def make_env(env: EnvLike | EnvSpec, kwargs: Mapping[str, Any]) -> Env:
     """Return a new environment from an id, a spec, a factory, or an environment to copy."""
     if isinstance(env, gym.Env):
         if kwargs:
@@ -24,7 +28,3 @@ def make_env(env: Any, kwargs: Mapping[str, Any]) -> gym.Env[Any, Any]:
     except TypeError as error:
         # Gymnasium raises it again with every argument appended, whole tables included.
         raise error.__cause__ or error from None
-
-
-def bandit_ids() -> list[str]:
-    return [id for id, spec in gym.registry.items() if str(spec.entry_point).startswith("bandit_")]

@@ -1,6 +1,5 @@
 """Agents by name, as in ``exp3-ix:eta=0.01``."""
 
-import dataclasses
 import functools
 import inspect
 import os
@@ -8,12 +7,16 @@ import pkgutil
 import re
 import reprlib
 import zipfile
-from typing import Any
+from collections.abc import Callable
+from typing import Any, cast
 
 from bandit_agents.core.agent import settings
 from bandit_agents.core.batch_agent import BatchAgent, FromBatch
+from bandit_agents.core.protocols import AgentLike, OneRunAgent
 from bandit_agents.registry import AGENTS, SAVED_AGENTS, SB3_AGENT
 from bandit_envs.checks import known_arguments, unknown
+from bandit_envs.core.policy_function import is_torch_module
+from bandit_envs.envs.specs import SB3Model
 from bandit_envs.tables.settings import parse_settings
 
 _PROTOCOL = ("reset", "act", "observe")
@@ -26,7 +29,7 @@ _SAVED_POLICY = re.compile(r"(.*\.zip)(?::(\w+=.*))?", re.IGNORECASE | re.DOTALL
 _USERS_CLASS = re.compile(r"([\w.]+:[A-Za-z_][\w.]*)(?::(.*))?")
 
 
-def make_agent(spec: Any, **parameters: Any) -> Any:
+def make_agent(spec: AgentLike, **parameters: Any) -> Any:
     """Return the agent that ``spec`` stands for.
 
     Args:
@@ -41,38 +44,51 @@ def make_agent(spec: Any, **parameters: Any) -> Any:
     """
     if isinstance(spec, os.PathLike):
         spec = os.fspath(spec)
-    saved = split_file(spec) if isinstance(spec, str) else None
-    if saved:
-        spec, parameters = saved[0], saved[1] | parameters
-    for member, learned in SAVED_AGENTS.items() if saved and zipfile.is_zipfile(spec) else ():
-        if zipfile.Path(spec, member).exists():
-            return pkgutil.resolve_name(learned).load(spec, **parameters)
-    if saved or hasattr(spec, "policy_class"):
-        return pkgutil.resolve_name(SB3_AGENT)(spec, **parameters)
     if isinstance(spec, str):
+        if saved := split_file(spec):
+            path, typed = saved
+            return _load_agent(path, typed | parameters)
         target, typed = split_spec(spec)
-        spec, parameters = pkgutil.resolve_name(target), typed | parameters
-    if isinstance(spec, type) or _is_factory(spec, parameters):
+        return _as_agent(pkgutil.resolve_name(target), typed | parameters)
+    if isinstance(spec, SB3Model):
+        return pkgutil.resolve_name(SB3_AGENT)(spec, **parameters)
+    return _as_agent(spec, parameters)
+
+
+def _load_agent(path: str, parameters: dict[str, Any]) -> OneRunAgent:
+    """Load what robust training saved or, failing that, a Stable-Baselines3 model."""
+    if zipfile.is_zipfile(path):
+        for member, learned in SAVED_AGENTS.items():
+            if zipfile.Path(path, member).exists():
+                return pkgutil.resolve_name(learned).load(path, **parameters)
+    return pkgutil.resolve_name(SB3_AGENT)(path, **parameters)
+
+
+def _as_agent(given: object, parameters: dict[str, Any]) -> OneRunAgent:
+    """Return the agent that is given, or that a class or a function makes."""
+    if callable(given) and (isinstance(given, type) or _is_factory(given, parameters)):
         if parameters:
-            known_arguments(spec, parameters)
-        spec = spec(**parameters)
+            known_arguments(given, parameters)
+        given = given(**parameters)
     elif parameters:
-        raise TypeError(f"{spec!r} is already made, and cannot be given {', '.join(parameters)}")
-    if isinstance(spec, BatchAgent):
-        return FromBatch(spec)
-    missing = [method for method in _PROTOCOL if not hasattr(spec, method)]
-    if missing and callable(spec):
-        raise TypeError(f"{label_of(spec)} is a function or a network, and no agent. {_USE_POLICY}")
+        raise TypeError(f"{given!r} is already made, and cannot be given {', '.join(parameters)}")
+    if isinstance(given, BatchAgent):
+        return FromBatch(given)
+    missing = [method for method in _PROTOCOL if not hasattr(given, method)]
+    if missing and callable(given):
+        raise TypeError(
+            f"{label_of(given)} is a function or a network, and no agent. {_USE_POLICY}"
+        )
     if missing:
-        raise TypeError(f"{spec!r} is not an agent: it has no {', '.join(missing)} method")
-    return spec
+        raise TypeError(f"{given!r} is not an agent: it has no {', '.join(missing)} method")
+    return cast(OneRunAgent, given)
 
 
-def _is_factory(spec: Any, given: dict[str, Any]) -> bool:
+def _is_factory(function: Callable[..., object], given: dict[str, Any]) -> bool:
     """A function that needs a first argument, and is not given it, is taken for a policy."""
-    if not callable(spec) or any(hasattr(spec, name) for name in ("act", "choose", "forward")):
+    if isinstance(function, BatchAgent | OneRunAgent) or is_torch_module(function):
         return False
-    first = next(iter(inspect.signature(spec).parameters.values()), None)
+    first = next(iter(inspect.signature(function).parameters.values()), None)
     needs_first = first and first.default is first.empty and first.kind < first.VAR_POSITIONAL
     return not needs_first or bool(given)
 
@@ -86,7 +102,8 @@ def split_spec(spec: str) -> tuple[str, dict[str, Any]]:
     if name.lower() in AGENTS:
         target = AGENTS[name.lower()]
     elif users := _USERS_CLASS.fullmatch(spec):
-        target, typed = users[1], users[2] or ""
+        target = users[1]
+        typed = users[2] or ""
     else:
         raise ValueError(unknown("agent", name, AGENTS))
     return target, parse_settings(typed)
@@ -99,7 +116,7 @@ def split_file(spec: str) -> tuple[str, dict[str, Any]] | None:
     return (saved[1], parse_settings(saved[2] or "")) if saved and not is_setting else None
 
 
-def label_of(spec: Any) -> str:
+def label_of(spec: object) -> str:
     """Return the label that results give an agent: as typed, or as it could be typed."""
     if isinstance(spec, str | os.PathLike):
         return os.fspath(spec)
@@ -107,18 +124,19 @@ def label_of(spec: Any) -> str:
         return label_of(spec.agent)
     if isinstance(spec, functools.partial):
         return with_settings(label_of(spec.func), spec.keywords)
-    maker = spec if hasattr(spec, "__qualname__") else type(spec)
+    is_maker = inspect.isclass(spec) or inspect.isroutine(spec)
+    maker = cast(type, spec) if is_maker else type(spec)
     path = f"{maker.__module__}:{maker.__qualname__}"
     name = next((name for name, target in AGENTS.items() if target == path), maker.__name__)
-    changed = settings(spec) if spec is not maker and dataclasses.is_dataclass(spec) else {}
-    return with_settings(name, changed)
+    return name if is_maker else with_settings(name, settings(spec))
 
 
 def with_settings(label: str, given: dict[str, Any]) -> str:
     """Add settings to a label, which may have some already."""
     if not given:
         return label
-    return f"{label}{',' if ':' in label and '=' in label else ':'}{as_typed(given)}"
+    separator = "," if ":" in label and "=" in label else ":"
+    return f"{label}{separator}{as_typed(given)}"
 
 
 def as_typed(given: dict[str, Any]) -> str:
@@ -126,9 +144,9 @@ def as_typed(given: dict[str, Any]) -> str:
     return ",".join(f"{name}={_short(value)}" for name, value in given.items())
 
 
-def _short(value: Any) -> str:
+def _short(value: object) -> str:
     if isinstance(value, str | os.PathLike | int | float):
         return str(value)
-    if hasattr(value, "act") or isinstance(value, BatchAgent):
+    if isinstance(value, OneRunAgent | BatchAgent):
         return label_of(value)  # Its repr would hold its address, which differs each time.
     return getattr(value, "__name__", None) or " ".join(reprlib.repr(value).split())

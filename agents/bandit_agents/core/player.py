@@ -8,10 +8,10 @@ from typing import Any
 
 import numpy as np
 
-from bandit_envs.core.batch import Batch
-from bandit_envs.core.game import Description
-from bandit_envs.core.round import Round, cells_in
-from bandit_envs.kernels import HoldsPrograms, Program, Steps
+from bandit_envs.core.game import Batch
+from bandit_envs.core.round import Description, Round
+from bandit_envs.kernels import PicklesWithoutCaches, Program, Steps
+from bandit_envs.kernels.programs import PythonStep
 
 Tick = Callable[[int], None]
 """Told of each stretch of rounds played, summed over runs. It raises to stop the work."""
@@ -19,7 +19,7 @@ Tick = Callable[[int], None]
 _SECONDS_A_STRETCH = 0.05
 
 
-class Player(HoldsPrograms, ABC):
+class Player(PicklesWithoutCaches, ABC):
     """A kind of player gives two lists of steps, which serve every interface.
 
     Attributes:
@@ -27,10 +27,15 @@ class Player(HoldsPrograms, ABC):
         draws_own_arm: Whether it picks the arm itself, and not from p_t on the game's stream.
     """
 
-    costly_policy = draws_own_arm = False
+    costly_policy = False
+    draws_own_arm = False
+    shown_observations: np.ndarray | None = None
+    """For a player that reads observations: this round's, as wrappers have re-encoded them."""
 
     def __init__(self, round: Round) -> None:
-        self.round, self.game, self.t = round, round.game, 0
+        self.round = round
+        self.game = round.game
+        self.t = 0
         self.has_chosen, self._stretch = False, 1
 
     @abstractmethod
@@ -42,11 +47,11 @@ class Player(HoldsPrograms, ABC):
         """Return the steps that learn from the losses in ``round``."""
 
     @functools.cached_property
-    def _play_choosing(self) -> Callable[[int], None]:
+    def _play_choosing(self) -> PythonStep:
         return Program(self.choosing()).play
 
     @functools.cached_property
-    def _play_learning(self) -> Callable[[int], None]:
+    def _play_learning(self) -> PythonStep:
         return Program(self.learning()).play
 
     @functools.cached_property
@@ -70,7 +75,7 @@ class Player(HoldsPrograms, ABC):
         self.choose()
         return None if np.isnan(self.round.policy[0, 0]) else self.round.policy.T.copy()
 
-    def observe(self, observations: Any, info: Mapping[str, Any]) -> None:
+    def observe(self, observations: np.ndarray, info: Mapping[str, Any]) -> None:
         """Learn from what an environment's ``step`` returned, and move to the next round."""
         if self.t == self.game.horizon:
             raise RuntimeError(f"the agent has played all {self.t} rounds: call its reset()")
@@ -78,7 +83,8 @@ class Player(HoldsPrograms, ABC):
             self.choose()
         self.round.read(observations, info)
         self._play_learning(self.t)
-        self.t, self.has_chosen = self.t + 1, False
+        self.t = self.t + 1
+        self.has_chosen = False
 
     def play(self, batch: Batch, until: int, tick: Tick | None = None) -> None:
         """Play the batch whose ``round`` this shares, up to round ``until``.
@@ -94,7 +100,8 @@ class Player(HoldsPrograms, ABC):
             count = 1 if self.has_chosen else min(self._stretch, until - self.t)
             began = time.perf_counter()
             self._rounds[self.has_chosen].run(self.t, self.t + count)
-            self.t, self.has_chosen = self.t + count, False
+            self.t = self.t + count
+            self.has_chosen = False
             pace = count / (time.perf_counter() - began + 1e-6)
             self._stretch = 1 + int(min(pace * _SECONDS_A_STRETCH, 64 * count))
             if tick:
@@ -102,7 +109,7 @@ class Player(HoldsPrograms, ABC):
 
     def cells(self) -> int:
         """Count the numbers that a player of one run holds."""
-        return cells_in(getattr(self, "state", {}))
+        return 0
 
 
 def declares_policy(agent: object, game: Description) -> bool:

@@ -9,7 +9,8 @@ from bandit_agents.core.batch_agent import BatchAgent
 from bandit_envs.arrays import Matrix
 from bandit_envs.checks import flag
 from bandit_envs.core.features import DISCOUNT
-from bandit_envs.core.policy_function import PolicyFunction
+from bandit_envs.core.policy_function import Memory, PolicyFunction
+from bandit_envs.core.round import Description
 from bandit_envs.draws import BatchGenerator
 
 
@@ -41,13 +42,13 @@ class Policy(BatchAgent):
         features: bool = False,
         estimates: bool = False,
         logits: bool = False,
-        start: Callable[[int], Any] | None = None,
+        start: Callable[[int], Memory] | None = None,
     ) -> None:
         self._function = PolicyFunction(fn, logits, start)
         self.feature_estimates = flag("estimates", estimates)
         self.feature_discount = DISCOUNT if flag("features", features) or estimates else None
 
-    def begin(self, game: Any, runs: int, rng: BatchGenerator) -> None:
+    def begin(self, game: Description, runs: int, rng: BatchGenerator) -> None:
         self._function.require_fit(game)
         self._function.begin(runs)
 

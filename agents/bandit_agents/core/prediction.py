@@ -4,12 +4,15 @@ import weakref
 from collections.abc import Callable
 from typing import Any
 
+import gymnasium as gym
 import numpy as np
+from gymnasium.vector import VectorEnv
+from numpy.typing import ArrayLike
 
-from bandit_agents.core.player import declares_policy
+from bandit_agents.core.player import Player, declares_policy
 from bandit_envs import declare
 from bandit_envs.core.round import Round
-from bandit_envs.envs.interface import describe
+from bandit_envs.envs.interface import AnyEnv, describe, is_vector
 from bandit_envs.streams import as_seeds, next_seeds
 
 UNKNOWN_ENV = (
@@ -25,16 +28,18 @@ class Predictor:
     Copy i plays the agent's seed + i, and then the seeds that an environment would.
     """
 
-    def __init__(self, env: Any, seed: int | None) -> None:
-        self._env, self._seed = weakref.ref(env), seed
-        self._player: Any = None
-        self._game, self._round = describe(env), 0
+    def __init__(self, env: AnyEnv, seed: int | None) -> None:
+        self._env = weakref.ref(env)
+        self._seed = seed
+        self._player: Player | None = None
+        self._game = describe(env)
+        self._round = 0
 
     def predict(
         self,
-        start: Callable[[Round], Any],
-        observation: Any,
-        episode_start: Any,
+        start: Callable[[Round], Player],
+        observation: ArrayLike,
+        episode_start: ArrayLike | None,
     ) -> np.ndarray:
         if (env := self._env()) is None:
             raise RuntimeError(UNKNOWN_ENV)
@@ -64,31 +69,37 @@ class Predictor:
         actions = player.actions()
         return actions if observations.ndim == 2 else actions[0]
 
-    def _begin(self, start: Any, runs: int) -> Any:
+    def _begin(self, start: Callable[[Round], Player], runs: int) -> Player:
         if self._player is None:
             first = self._seed
             self._seeds = as_seeds(None if first is None else first + i for i in range(runs))
         elif self._round or self._game.horizon == 1:
             self._seeds = next_seeds(self._seeds)
-        self._player, self._round = start(self._game.new_round(self._seeds)), 0
+        self._player = start(self._game.new_round(self._seeds))
+        self._round = 0
         return self._player
 
-    def _last_info(self, env: Any) -> dict[str, np.ndarray]:
-        if self._game.actions == "arm" and self._game.feedback == "bandit":
+    def _last_info(self, env: AnyEnv) -> dict[str, np.ndarray]:
+        if (
+            self._game.actions == "arm"
+            and self._game.feedback == "bandit"
+            and not self._game.is_delayed
+        ):
             return {}
         infos = _each(env, "last_info")
         return {name: np.array([info[name] for info in infos]) for name in infos[0]}
 
-    def _declare(self, env: Any, player: Any) -> None:
+    def _declare(self, env: AnyEnv, player: Player) -> None:
         if declares_policy(player, self._game) and (policies := player.policies()) is not None:
-            declare(env, policies if hasattr(env, "num_envs") else policies[0])
+            declare(env, policies if is_vector(env) else policies[0])
 
 
-def _each(env: Any, name: str) -> list[Any]:
-    if hasattr(env, "env_method"):
-        return env.get_attr(name)
-    if hasattr(env, "num_envs"):
+def _each(env: AnyEnv, name: str) -> list[Any]:
+    """Return an attribute of each copy of the environment."""
+    if isinstance(env, gym.Env):
+        return [getattr(env.unwrapped, name)]
+    if isinstance(env, VectorEnv):
         raise TypeError(
             "predict plays a single environment or one of SB3's, not Gymnasium's vector"
         )
-    return [getattr(env.unwrapped, name)]
+    return env.get_attr(name)

@@ -2,27 +2,28 @@
 
 import copy
 import dataclasses
+from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Any
+from typing import Self
 
-import gymnasium as gym
+from numpy.typing import ArrayLike
 
-from bandit_agents.comparison.generators import check_generators
+from bandit_agents.comparison.playing.generators import check_generators
 from bandit_agents.core.agent import Agent, has_users_code, is_compiled, plays_batches
-from bandit_agents.core.batches import sends_distributions
-from bandit_agents.core.copies import start_player
+from bandit_agents.core.copies import sends_distributions, start_player
 from bandit_agents.core.names import label_of, make_agent
 from bandit_agents.core.player import Player
-from bandit_envs.arms.batch import ArmsBatch
-from bandit_envs.arms.game import ArmsGame
+from bandit_agents.core.protocols import AgentLike, OneRunAgent
+from bandit_envs.arms.game import ArmsBatch, ArmsGame
 from bandit_envs.arrays import Keys
 from bandit_envs.checks import whole
 from bandit_envs.core.round import Round
 from bandit_envs.envs.factory import Factory
+from bandit_envs.envs.interface import Env
 from bandit_envs.envs.single import BanditEnv
 from bandit_envs.kernels import Steps
 from bandit_envs.repeated.matrix import MatrixGame
-from bandit_envs.repeated.seats import seat_game, seat_seeds
+from bandit_envs.repeated.seats import HoldsSeats, seat_game, seat_seeds
 from bandit_envs.streams import as_seeds
 
 
@@ -30,14 +31,14 @@ from bandit_envs.streams import as_seeds
 class Seated:
     """An agent, and its seat's game in the action mode and with the feedback that it needs."""
 
-    agent: Any
+    agent: OneRunAgent
     game: ArmsGame
 
     def start(self, round: Round) -> Player:
         return start_player(self.agent, round, lambda: BanditEnv(self.game))
 
 
-def seat_agent(spec: Any, matrix: MatrixGame, seat: int, horizon: int) -> Seated:
+def seat_agent(spec: AgentLike, matrix: MatrixGame, seat: int, horizon: int) -> Seated:
     """Give an agent a seat, or refuse one that cannot play there."""
     game = seat_game(matrix, seat, horizon)
     try:
@@ -47,7 +48,8 @@ def seat_agent(spec: Any, matrix: MatrixGame, seat: int, horizon: int) -> Seated
             feedback = "full" if agent.feedback == "full" else "bandit"
             sends_policy = agent.action_mode == "distribution"
         else:
-            feedback, sends_policy = "bandit", sends_distributions(agent, game)
+            feedback = "bandit"
+            sends_policy = sends_distributions(agent, game)
         actions = "distribution" if sends_policy else "arm"
         seated = Seated(agent, dataclasses.replace(game, actions=actions, feedback=feedback))
         seated.start(seated.game.description.new_round(as_seeds([0])))
@@ -79,7 +81,7 @@ class RepeatedGame(ArmsGame):
         return RepeatedBatch(self, self.description.new_round(seeds))
 
 
-class RepeatedBatch(ArmsBatch):
+class RepeatedBatch(ArmsBatch, HoldsSeats):
     """The opponents' steps are spliced into the round, which stays compiled if they are."""
 
     game: RepeatedGame
@@ -97,9 +99,9 @@ class RepeatedBatch(ArmsBatch):
     def seats(self) -> list[ArmsBatch]:
         return [self._others.get(seat, self) for seat in self.matrix.seats]
 
-    def restart(self, seeds: Keys) -> None:
+    def restart(self, seeds: Keys) -> Self:
         """A player cannot begin again in the same arrays, so the steps are bound anew."""
-        self.__dict__ = vars(self.game.start(seeds))
+        return type(self)(self.game, self.game.description.new_round(seeds))
 
     def _filling(self, seat: int) -> Steps:
         return self.matrix.filling(seat, [batch.round for batch in self.seats])
@@ -108,10 +110,11 @@ class RepeatedBatch(ArmsBatch):
         choosing = (step for player in self._players for step in player.choosing())
         return [*choosing, *self._filling(self.game.seat)]
 
-    def steps(self, filling: Steps | None = None) -> Steps:
-        steps = super().steps(filling)
+    def observing(self) -> Steps:
+        """The other seats play their own rounds, and their players learn."""
+        steps = super().observing()
         for (seat, batch), player in zip(self._others.items(), self._players, strict=True):
-            steps += [*batch.steps(self._filling(seat)), *player.learning()]
+            steps += [*self._filling(seat), *batch.steps_after_filling(), *player.learning()]
         return steps
 
     def cells(self) -> int:
@@ -122,19 +125,22 @@ class RepeatedBatch(ArmsBatch):
 @Factory
 def repeated_game(
     *,
-    game: Any = "rock-paper-scissors",
-    opponent: Any = "exp3",
+    game: str | Sequence[ArrayLike] | MatrixGame = "rock-paper-scissors",
+    opponent: AgentLike | Sequence[AgentLike] = "exp3",
     seat: int = 0,
     horizon: int = 1000,
-    loss_range: Any = None,
+    loss_range: tuple[float, float] | None = None,
     actions: str = "arm",
-) -> gym.Env[Any, Any]:
+) -> Env:
     """A matrix game, by name or as each player's losses, against an agent or a list of agents."""
     matrix = game if isinstance(game, MatrixGame) else MatrixGame(game, loss_range)
     seat = whole("seat", seat, 0, len(matrix.seats) - 1)
     own = seat_game(matrix, seat, horizon, actions)
     others = [other for other in matrix.seats if other != seat]
-    specs = opponent if isinstance(opponent, list | tuple) else [opponent] * len(others)
+    if isinstance(opponent, Sequence) and not isinstance(opponent, str):
+        specs = list(opponent)
+    else:
+        specs = [opponent] * len(others)
     if len(specs) != len(others):
         raise ValueError(
             f"opponent must be one agent, or a list with one for each of the {len(others)} other "

@@ -2,27 +2,37 @@
 
 import math
 import textwrap
+from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
+import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 
-from bandit_agents.comparison.plots import LITERAL, count_rounds
-from bandit_agents.comparison.text import game_name, marked, printable
-from bandit_agents.repeated.results import Path, Tournament
+from bandit_agents.comparison.showing.plots import LITERAL, count_rounds
+from bandit_agents.comparison.showing.text import marked, printable
+from bandit_agents.repeated.paths import SeatPath
 
 MAX_PANELS = 100
 _CORNERS = np.array([[0, 0], [1, 0], [0.5, math.sqrt(3) / 2]])
 _POLICY: dict[str, Any] = {"linewidth": 0.8, "alpha": 0.7}
 _AVERAGE: dict[str, Any] = {"linewidth": 2.2}
-_PANEL, _SHOWN_ARMS, _SETTLING = 3.0, 6, 0.02
+_PANEL = 3.0
+_SHOWN_ARMS = 6
+_SETTLING = 0.02
 
 
-def plot_paths(results: Tournament, pairings: list[str]) -> Figure:
+def plot_paths(
+    paths: Mapping[str, list[SeatPath]],
+    summary: pd.DataFrame,
+    game: str,
+    arm_names: tuple[str, ...] | None,
+) -> Figure:
     """Draw a panel for each seat of each pairing: a triangle for three arms, else a time line."""
-    seats = len(results.paths[pairings[0]])
+    pairings = list(paths)
+    seats = len(paths[pairings[0]])
     if len(pairings) * seats > MAX_PANELS:
         raise ValueError(
             f"{len(pairings)} pairings of {seats} seats are more than the {MAX_PANELS} panels "
@@ -30,21 +40,24 @@ def plot_paths(results: Tournament, pairings: list[str]) -> Figure:
         )
     # The pairings of two seats make a square, with a row for each agent in seat 0.
     across = math.isqrt(len(pairings)) if seats == 2 else 1
-    rows, columns = math.ceil(len(pairings) / across), across * seats
+    rows = math.ceil(len(pairings) / across)
+    columns = across * seats
     figure = Figure(figsize=(_PANEL * columns, _PANEL * rows + 0.8), layout="constrained")
-    agents = {(x["pairing"], x["seat"]): marked(x) for x in results.summary().to_dict("records")}
+    agents = {(x["pairing"], x["seat"]): marked(x) for x in summary.to_dict("records")}
     panels = ((name, seat) for name in pairings for seat in range(seats))
     for place, (name, seat) in enumerate(panels):
-        axes, path = figure.add_subplot(rows, columns, place + 1), results.paths[name][seat]
+        axes = figure.add_subplot(rows, columns, place + 1)
+        path = paths[name][seat]
         arms = path.p.shape[1]
-        names = results.arm_names or tuple(f"arm {arm}" for arm in range(arms))
-        (_on_triangle if arms == 3 else _over_time)(axes, path, names)
+        names = arm_names or tuple(f"arm {arm}" for arm in range(arms))
+        draw = _on_triangle if arms == 3 else _over_time
+        draw(axes, path, names)
         lines = name, f"seat {seat}: {agents[name, seat]}"
         title = "\n".join(textwrap.fill(printable(x), 38, max_lines=2) for x in lines)
         axes.set_title(title, fontsize="small", pad=10, **LITERAL)
-    heading = f"{game_name(results.game, results.horizon)}, the first run"
+    heading = f"{game}, the first run"
     figure.suptitle(textwrap.fill(heading, 32 * columns), fontsize="medium", **LITERAL)
-    colours_mean_arms = any(path.p.shape[1] > 3 for path in results.paths[pairings[0]])
+    colours_mean_arms = any(path.p.shape[1] > 3 for path in paths[pairings[0]])
     thin, thick = ("0.2", "0.2") if colours_mean_arms else ("C0", "C1")
     handles = [Line2D([], [], color=thin, **_POLICY), Line2D([], [], color=thick, **_AVERAGE)]
     labels = ["$p_t$", "average play so far"]
@@ -52,7 +65,7 @@ def plot_paths(results: Tournament, pairings: list[str]) -> Figure:
     return figure
 
 
-def _on_triangle(axes: Axes, path: Path, names: tuple[str, ...]) -> None:
+def _on_triangle(axes: Axes, path: SeatPath, names: tuple[str, ...]) -> None:
     axes.fill(*_CORNERS.T, facecolor="0.97", edgecolor="0.6", linewidth=0.8)
     # The average of the first few rounds leaps between corners, and would hide the rest.
     average = path.average[path.rounds >= _SETTLING * path.rounds[-1]]
@@ -65,13 +78,13 @@ def _on_triangle(axes: Axes, path: Path, names: tuple[str, ...]) -> None:
     axes.set_axis_off()
 
 
-def _over_time(axes: Axes, path: Path, names: tuple[str, ...]) -> None:
+def _over_time(axes: Axes, path: SeatPath, names: tuple[str, ...]) -> None:
     """With two arms, the first one's share is the whole simplex. Of many, draw the most played."""
     most_played = np.sort(np.argsort(-path.average[-1], kind="stable")[:_SHOWN_ARMS])
     is_segment = len(names) == 2
     for place, arm in enumerate([0] if is_segment else most_played.tolist()):
         axes.plot(path.rounds, path.p[:, arm], color=f"C{place}", **_POLICY)
-        colour = f"C{place + is_segment}"
+        colour = "C1" if is_segment else f"C{place}"
         axes.plot(path.rounds, path.average[:, arm], color=colour, label=names[arm], **_AVERAGE)
     if not is_segment:
         axes.legend(fontsize="x-small", ncols=2, framealpha=0.7)

@@ -2,14 +2,14 @@
 
 from collections.abc import Iterable
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import TYPE_CHECKING
 
 import pandas as pd
 
-from bandit_agents.comparison.text import printable
-from bandit_envs.arrays import Indices, Matrix
+from bandit_agents.comparison.showing.text import game_name, printable
+from bandit_agents.repeated.paths import SeatPath
 from bandit_envs.checks import one_of
-from bandit_envs.files import write_figure
+from bandit_envs.files import FigureFile, write_figure
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -17,19 +17,6 @@ if TYPE_CHECKING:
 OWN_SCORES = ("loss", "regret", "swap_regret")
 SCORES = (*OWN_SCORES, "nash_conv", "last_nash_conv", "coarse_gap", "correlated_gap")
 _SEAT = ["pairing", "seat", "agent", "feedback"]
-
-
-class Path(NamedTuple):
-    """One seat through one run, at evenly spaced ``rounds``, counted from 1.
-
-    Attributes:
-        p: p_t, as ``[round, arm]``. NaN for an agent that does not give it.
-        average: The share of the rounds so far in which it played each arm.
-    """
-
-    rounds: Indices
-    p: Matrix
-    average: Matrix
 
 
 @dataclass(eq=False, repr=False)
@@ -52,7 +39,7 @@ class Tournament:
     game: str
     horizon: int
     runs: pd.DataFrame
-    paths: dict[str, list[Path]]
+    paths: dict[str, list[SeatPath]]
     arm_names: tuple[str, ...] | None = None
 
     def summary(self) -> pd.DataFrame:
@@ -62,7 +49,9 @@ class Tournament:
         columns = [f"{score}{suffix}" for score in SCORES for suffix in ("", "_stderr")]
         return table[["runs", *columns]].reset_index()
 
-    def plot(self, path: Any = None, pairings: str | Iterable[str] | None = None) -> "Figure":
+    def plot(
+        self, path: FigureFile | None = None, pairings: str | Iterable[str] | None = None
+    ) -> "Figure":
         """Draw each player's p_t and average play in run 0, and save the figure to ``path``.
 
         Args:
@@ -71,7 +60,10 @@ class Tournament:
         from bandit_agents.repeated.plots import plot_paths
 
         asked = [pairings] if isinstance(pairings, str) else pairings or self.paths
-        figure = plot_paths(self, [one_of("pairing", name, self.paths) for name in asked])
+        paths = {name: self.paths[one_of("pairing", name, self.paths)] for name in asked}
+        figure = plot_paths(
+            paths, self.summary(), game_name(self.game, self.horizon), self.arm_names
+        )
         if path is not None:
             write_figure(path, figure)
         return figure

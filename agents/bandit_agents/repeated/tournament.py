@@ -3,25 +3,26 @@
 import dataclasses
 import itertools
 from collections.abc import Iterable, Sequence
-from typing import Any
 
 import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
 
 from bandit_agents.comparison.compare import labelled
-from bandit_agents.comparison.match import Match
 from bandit_agents.comparison.pieces import Piece, split_runs
-from bandit_agents.comparison.progress import progress_bar
-from bandit_agents.comparison.runner import check_match, play_pieces
+from bandit_agents.comparison.playing.match import Match
+from bandit_agents.comparison.playing.processes import progress_bar
+from bandit_agents.comparison.playing.runner import check_match, play_pieces
 from bandit_agents.core.agent import is_compiled
 from bandit_agents.core.episode import exit_as_error
-from bandit_agents.core.hints import Agents
 from bandit_agents.core.names import label_of
-from bandit_agents.repeated.game import Seated, seat_agent
-from bandit_agents.repeated.results import SCORES, Path, Tournament
+from bandit_agents.core.protocols import Agents
+from bandit_agents.repeated.game import RepeatedBatch, RepeatedGame, Seated, seat_agent
+from bandit_agents.repeated.paths import SeatPath
+from bandit_agents.repeated.results import SCORES, Tournament
 from bandit_envs.arms.trackers import WantsPolicy
 from bandit_envs.checks import MAX_RUNS, one_of, whole
+from bandit_envs.core.game import Batch
 from bandit_envs.repeated.matrix import MatrixGame
 from bandit_envs.repeated.seats import frequencies, joint_scores
 from bandit_envs.streams import check_seed, run_seeds
@@ -30,7 +31,8 @@ MAX_PAIRINGS = 10_000
 _PATH_POINTS = 400
 
 
-def _of_every_seat(batch: Any) -> dict[str, np.ndarray]:
+def _of_every_seat(batch: Batch) -> dict[str, np.ndarray]:
+    assert isinstance(batch, RepeatedBatch)
     joint = joint_scores(batch.matrix, batch.seats)
     joint["feedback"] = np.tile([x.game.feedback for x in batch.seats], (len(batch.seeds), 1))
     return {f"joint {name}": column for name, column in joint.items()}
@@ -67,8 +69,10 @@ def tournament(
         >>> results.summary().groupby("agent").regret.mean().idxmin()
         'exp3'
     """
-    matrix, specs = MatrixGame(game, loss_range), labelled(agents, "agent", label_of)
-    runs, seed = whole("runs", runs, 1, MAX_RUNS), check_seed(seed)
+    matrix = MatrixGame(game, loss_range)
+    specs = labelled(agents, "agent", label_of)
+    runs = whole("runs", runs, 1, MAX_RUNS)
+    seed = check_seed(seed)
     lineups = _lineups(list(specs), pairings, len(matrix.seats))
     whole("runs times pairings", runs * len(lineups), 1, MAX_RUNS)
     first_seats = {x[0]: specs[x[0]] for x in lineups.values()}
@@ -90,7 +94,9 @@ def tournament(
     return Tournament(matrix.name, matches[0].rounds, table, paths, matrix.arm_names)
 
 
-def _lineups(labels: list[str], pairings: Any, seats: int) -> dict[str, list[str]]:
+def _lineups(
+    labels: list[str], pairings: Iterable[Sequence[str]] | None, seats: int
+) -> dict[str, list[str]]:
     """Return the labels in each pairing's seats, by the pairing's name."""
     if pairings is None:
         pairings = ([own, *[other] * (seats - 1)] for own in labels for other in labels)
@@ -122,22 +128,28 @@ def _rows(name: str, lineup: list[str], piece: Piece) -> pd.DataFrame:
     )
 
 
-def _first_run(match: Match) -> list[Path]:
+def _first_run(match: Match) -> list[SeatPath]:
     """Play run 0 again, alone, and follow each seat."""
 
     def giving_policy(seated: Seated) -> Seated:
-        layers = (*seated.game.layers, *[WantsPolicy()] * is_compiled(seated.agent))
+        if not is_compiled(seated.agent):
+            return seated
+        layers = (*seated.game.layers, WantsPolicy())
         return Seated(seated.agent, dataclasses.replace(seated.game, layers=layers))
 
-    game: Any = match.game
+    game = match.game
+    assert isinstance(game, RepeatedGame)
     opponents = {seat: giving_policy(x) for seat, x in game.opponents.items()}
     own = giving_policy(Seated(match.setup.agent, dataclasses.replace(game, opponents=opponents)))
-    batch: Any = own.game.start(run_seeds(match.seed, range(1)))
-    player, seats = own.start(batch.round), batch.seats
+    batch = own.game.start(run_seeds(match.seed, range(1)))
+    assert isinstance(batch, RepeatedBatch)
+    player = own.start(batch.round)
+    seats = batch.seats
     rounds = np.unique(np.linspace(1, match.rounds, _PATH_POINTS).round().astype(np.int64))
-    paths = [Path(rounds, *np.empty((2, len(rounds), arms))) for arms in batch.matrix.arms]
+    paths = [SeatPath(rounds, *np.empty((2, len(rounds), arms))) for arms in batch.matrix.arms]
     for point, until in enumerate(rounds.tolist()):
         player.play(batch, until)
         for path, seat in zip(paths, seats, strict=True):
-            path.p[point], path.average[point] = seat.round.policy[:, 0], frequencies(seat)[:, 0]
+            path.p[point] = seat.round.policy[:, 0]
+            path.average[point] = frequencies(seat)[:, 0]
     return paths

@@ -1,6 +1,6 @@
 from .adapter import VecEnvAdapter as VecEnvAdapter
 from .agent import SB3Agent as SB3Agent
-from .callback import RegretCallback as RegretCallback
+from .callbacks import RegretCallback as RegretCallback
 from .connection import connect as connect
 from .policy import SymmetricPolicy as SymmetricPolicy
 from .training import train as train

@@ -5,11 +5,12 @@ from typing import Any
 
 import gymnasium as gym
 import numpy as np
-from gymnasium.vector import AutoresetMode, VectorEnv
+from gymnasium.vector import AutoresetMode
 from stable_baselines3.common.monitor import Monitor
 from stable_baselines3.common.vec_env import VecEnv
+from stable_baselines3.common.vec_env.base_vec_env import VecEnvIndices, VecEnvObs
 
-from bandit_envs.envs.interface import chain
+from bandit_envs.envs.interface import Envs, chain
 
 Infos = list[dict[str, Any]]
 
@@ -23,17 +24,18 @@ class VecEnvAdapter(VecEnv):
         (8, 1)
     """
 
-    def __init__(self, env: VectorEnv[Any, Any, Any]) -> None:
+    def __init__(self, env: Envs) -> None:
         if env.metadata.get("autoreset_mode") is not AutoresetMode.SAME_STEP:
             raise ValueError("SB3 needs a vector environment made with autoreset_mode=SAME_STEP")
         self.env = env
         super().__init__(env.num_envs, env.single_observation_space, env.single_action_space)
-        self._actions: Any = None
-        self._returns, self._lengths = np.zeros(env.num_envs), np.zeros(env.num_envs, dtype=int)
+        self._actions = np.empty(0)
+        self._returns = np.zeros(env.num_envs)
+        self._lengths = np.zeros(env.num_envs, dtype=int)
         self._began = time.time()
 
-    def reset(self) -> Any:
-        seeds: Any = self._seeds
+    def reset(self) -> VecEnvObs:
+        seeds = self._seeds
         # SB3 seeds copy i with seed + i, as Gymnasium does with one number.
         observations, _ = self.env.reset(seed=seeds[0], options=self._options[0] or None)
         self._reset_seeds()
@@ -58,8 +60,10 @@ class VecEnvAdapter(VecEnv):
     def _end_episodes(
         self, observations: np.ndarray, terminated: np.ndarray, truncated: np.ndarray, infos: Infos
     ) -> None:
-        ended, seconds = np.flatnonzero(terminated | truncated), round(time.time() - self._began, 6)
-        returns, lengths = self._returns.tolist(), self._lengths.tolist()
+        ended = np.flatnonzero(terminated | truncated)
+        seconds = round(time.time() - self._began, 6)
+        returns = self._returns.tolist()
+        lengths = self._lengths.tolist()
         cut_short = (truncated & ~terminated).tolist()
         for i in ended.tolist():
             infos[i]["terminal_observation"] = observations[i]
@@ -73,16 +77,18 @@ class VecEnvAdapter(VecEnv):
     def get_images(self) -> list[Any]:
         return list(self.env.render() or [None] * self.num_envs)
 
-    def get_attr(self, attr_name: str, indices: Any = None) -> list[Any]:
+    def get_attr(self, attr_name: str, indices: VecEnvIndices = None) -> list[Any]:
         for member in chain(self.env):
             if hasattr(member, attr_name):
                 return [getattr(member, attr_name) for _ in self._get_indices(indices)]
         raise AttributeError(f"{self.env} has no attribute {attr_name!r}")
 
-    def set_attr(self, attr_name: str, value: Any, indices: Any = None) -> None:
+    def set_attr(self, attr_name: str, value: object, indices: VecEnvIndices = None) -> None:
         raise TypeError(f"cannot set {attr_name}: the copies share one game, fixed when it is made")
 
-    def env_method(self, method_name: str, *args: Any, indices: Any = None, **kwargs: Any) -> Any:
+    def env_method(
+        self, method_name: str, *args: Any, indices: VecEnvIndices = None, **kwargs: Any
+    ) -> list[Any]:
         if method_name != "render":
             raise TypeError(
                 f"cannot call {method_name} on single copies, which are stepped as one: use "
@@ -91,14 +97,16 @@ class VecEnvAdapter(VecEnv):
         frames = self.get_images()
         return [frames[index] for index in self._get_indices(indices)]
 
-    def env_is_wrapped(self, wrapper_class: type[gym.Wrapper], indices: Any = None) -> list[bool]:
+    def env_is_wrapped(
+        self, wrapper_class: type[gym.Wrapper], indices: VecEnvIndices = None
+    ) -> list[bool]:
         return [wrapper_class is Monitor for _ in self._get_indices(indices)]
 
 
 def _add_columns(columns: dict[str, Any], infos: Infos) -> None:
     """Write Gymnasium's dict of masked columns into SB3's list of dicts."""
     for name, column in columns.items():
-        if name[0] == "_" or not isinstance(column, np.ndarray):
+        if name.startswith("_") or not isinstance(column, np.ndarray):
             continue
         values = column.tolist() if column.ndim == 1 else column
         for info, value, present in zip(infos, values, columns[f"_{name}"].tolist(), strict=True):

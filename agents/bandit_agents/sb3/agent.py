@@ -5,6 +5,7 @@ import functools
 import io
 import os
 import pickle
+from collections.abc import Callable
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, cast
@@ -19,9 +20,8 @@ from bandit_agents.core.batch_agent import BatchPlayer
 from bandit_agents.core.family import family_of
 from bandit_agents.core.player import Player
 from bandit_agents.sb3 import notes
-from bandit_agents.sb3.actor import Actor, Conversion, WrappedPlayer
-from bandit_agents.sb3.notes import NOTE, features_of, misfit, note_of, own_wrappers
-from bandit_agents.sb3.observer import Normalizer, Observer
+from bandit_agents.sb3.actor import Actor, Conversion, Normalizer, Observer, WrappedPlayer
+from bandit_agents.sb3.notes import NOTE, misfit, note_of, own_wrappers
 from bandit_agents.sb3.policy import SymmetricPolicy
 from bandit_agents.sb3.scaling import from_unit_box, unit_box
 from bandit_envs import Description
@@ -30,7 +30,10 @@ from bandit_envs.checks import flag, whole
 from bandit_envs.core.features import DISCOUNT, VERSION
 from bandit_envs.core.round import Round
 from bandit_envs.core.simplex import ROUNDING, read_distributions
+from bandit_envs.core.spaces import FeatureLayout, features_of, is_noted_as_loss
+from bandit_envs.envs.interface import AnyEnv
 from bandit_envs.envs.observations import require_own_encoding
+from bandit_envs.envs.specs import SB3Model
 from bandit_envs.wrappers.actions import action_wrapper
 
 MAX_FRAMES = 10_000
@@ -75,8 +78,9 @@ class SB3Agent(Agent):
             path = Path(self.model)
             self._file = (path if path.suffix else path.with_suffix(".zip")).read_bytes()
             self._saved = notes.load(self._file, str(path))
-        elif hasattr(self.model, "policy_class"):
-            self._file, self._saved = b"", vars(self.model)
+        elif isinstance(self.model, SB3Model):
+            self._file = b""
+            self._saved = vars(self.model)
         else:
             raise TypeError(f"expected a Stable-Baselines3 model or its path, got {self.model!r}")
         self._note = note_of(self._saved)
@@ -123,9 +127,11 @@ class SB3Agent(Agent):
             )
         return Normalizer(found.obs_rms, found.epsilon, found.clip_obs)
 
-    def start(self, round: Round, env: Any = None) -> Player:
+    def start(self, round: Round, env: AnyEnv | None = None) -> Player:
         """``env`` is given when one run is stepped through it, and so through its wrappers."""
-        game, saved, acts_through = round.game, self._saved, self._acts_through(env)
+        game = round.game
+        saved = self._saved
+        acts_through = self._acts_through(env)
         # It reads either the wrappers' observations, or those that it builds from its own play.
         is_shown = (self._was_trained_under(env) or acts_through) and not self._adds_features(env)
         convert = np.asarray if acts_through else self._conversion(game)
@@ -134,8 +140,10 @@ class SB3Agent(Agent):
             steps = saved["num_timesteps"] / saved["n_envs"]
             notes.restore_statistics(env, self._statistics, steps)
         features = None if is_shown else self._note["features"]
-        space = env.observation_space if is_shown else _observation_space(game, features)
-        observer = Observer(space, round.runs, self._note["frames"], self._normalizer)
+        space = env.observation_space if env and is_shown else _observation_space(game, features)
+        observer = Observer(
+            cast(gym.spaces.Box, space), round.runs, self._note["frames"], self._normalizer
+        )
         if self.reads_observations or not self._plays_any_arms(game):
             self._check_observations(observer.space)
         policy = saved["policy"], saved.get("exploration_rate", 0.0), self.deterministic
@@ -145,60 +153,63 @@ class SB3Agent(Agent):
             actor.feature_estimates = features.get("estimates", False)
         return WrappedPlayer(actor, round) if acts_through else BatchPlayer(actor, round)
 
-    def attach(self, env: Any, round: Round) -> None:
+    def attach(self, env: AnyEnv, round: Round) -> None:
         if not self._acts_through(env):
             require_own_encoding(env, type(self).__name__)
         self._player = self.start(round, env)
 
-    def _was_trained_under(self, env: Any) -> bool:
+    def _was_trained_under(self, env: AnyEnv | None) -> bool:
         """Tell whether ``env`` has wrappers of the user's, the same as in training."""
-        trained, given = self._note.get("wrappers"), own_wrappers(env)
+        trained = self._note.get("wrappers")
+        given = own_wrappers(env)
         if trained and trained != given:
             raise ValueError(
                 f"the model was trained under {', '.join(trained)}, which may change its "
                 "observations or actions: give compare a function that adds the same wrappers"
             )
         if given and trained is None and self.features is None:  # Only its space can tell.
-            return env.observation_space == self._saved["observation_space"]
+            return env is not None and env.observation_space == self._saved["observation_space"]
         return bool(trained)
 
-    def _acts_through(self, env: Any) -> bool:
+    def _acts_through(self, env: AnyEnv | None) -> bool:
         """Tell whether ``env`` has action wrappers, and both spaces that the model knows."""
         if not (isinstance(env, gym.Env) and action_wrapper(env)):
             return False
-        seen, own = env.observation_space, self._saved["observation_space"]
+        seen = env.observation_space
+        own = self._saved["observation_space"]
         is_same = seen == own and features_of(seen) == features_of(own)
         sees = self._was_trained_under(env) or is_same or self._adds_features(env)
         return sees and env.action_space == self._saved["action_space"]
 
-    def _adds_features(self, env: Any) -> bool:
+    def _adds_features(self, env: AnyEnv | None) -> bool:
         """Tell whether ``env`` lacks only the `HistoryFeatures` that `train` put over it."""
         note = self._note
         is_same = note.get("features_last") and note["wrappers"] == own_wrappers(env)
-        return bool(is_same and note["features"] and not features_of(env.observation_space))
+        return bool(env and is_same and note["features"] and not features_of(env.observation_space))
 
     def _plays_any_arms(self, game: Description) -> bool:
         """Tell whether its weights are shared across arms, and it reads their features alone."""
-        note, policy = self._note, self._saved["policy"]
+        note = self._note
+        policy = self._saved["policy"]
         is_wrapped = note.get("wrappers") or note["frames"] > 1 or self._normalizer
         is_symmetric = isinstance(policy, SymmetricPolicy) and note["features"]
         return bool(is_symmetric and family_of(game).has_alike_arms and not is_wrapped)
 
-    def _check_observations(self, rebuilt: Any) -> None:
+    def _check_observations(self, rebuilt: gym.Space[Any]) -> None:
         own = self._saved["observation_space"]
         if rebuilt.shape != own.shape:
             hint = ". If the model does not remember its wrappers, give features= or frames="
             raise misfit("observations", own, rebuilt, hint)
         # Other bounds are harmless if they come from another range of losses, and not a wrapper.
         is_known = "wrappers" in self._note or NOTE in self._saved or self.features is not None
-        is_ours = features_of(own) or hasattr(own, "bandit_loss") or self._normalizer
+        is_ours = features_of(own) or is_noted_as_loss(own) or self._normalizer
         if not (is_known or is_ours or own == rebuilt):
             raise ValueError(
                 f"the model's observations are in {own}, and the game's in {rebuilt}. Give compare "
                 "a function that adds its observation wrapper or, if it had none, features=False"
             )
 
-    def _masks(self, env: Any) -> Any:
+    def _masks(self, env: AnyEnv | None) -> Callable[[], np.ndarray] | None:
         if "Maskable" not in type(self._saved["policy"]).__name__:
             return None
         if not (isinstance(env, gym.Env) and env.has_wrapper_attr("action_masks")):
@@ -214,7 +225,9 @@ class SB3Agent(Agent):
 
     def _conversion(self, game: Description) -> Conversion:
         """Return what turns the model's actions into the game's, or refuse a misfit."""
-        own, space, box = self._saved["action_space"], game.action_space(), game.bounding_box
+        own = self._saved["action_space"]
+        space = game.action_space()
+        box = game.bounding_box
         trained_on = self._note["actions"] or game.actions
         if isinstance(own, gym.spaces.Discrete):  # It gives p_t, which serves in either mode.
             has_arms = own == gym.spaces.Discrete(game.width) or self._plays_any_arms(game)
@@ -223,8 +236,8 @@ class SB3Agent(Agent):
             has_shape = own.shape == space.shape if box else own == space
             fits = has_shape and trained_on == game.actions
         if not fits:
-            hint = f". It plays {trained_on}s, not {game.actions}s" * (trained_on != game.actions)
-            raise misfit("actions", own, space, hint)
+            hint = f". It plays {trained_on}s, not {game.actions}s"
+            raise misfit("actions", own, space, "" if trained_on == game.actions else hint)
         if box is None:
             return _projected if game.actions == "distribution" else np.asarray
         low, high = box
@@ -238,12 +251,13 @@ class SB3Agent(Agent):
             f"[-1, 1] nor the domain's bounding box, from {low} to {high}"
         )
 
-    def __deepcopy__(self, memo: dict[int, Any]) -> "SB3Agent":
+    def __deepcopy__(self, memo: dict[int, object]) -> "SB3Agent":
         """Copies share the model, which play does not change."""
+        for shared in self.model, self.normalize, self._saved:
+            memo[id(shared)] = shared
         twin = object.__new__(type(self))
-        shared = {name: vars(self)[name] for name in ("model", "normalize", "_saved")}
-        own = {name: x for name, x in Agent.__getstate__(self).items() if name not in shared}
-        vars(twin).update(shared, **copy.deepcopy(own, memo))
+        for name, value in Agent.__getstate__(self).items():
+            setattr(twin, name, copy.deepcopy(value, memo))
         return twin
 
     def __getstate__(self) -> dict[str, Any]:
@@ -258,7 +272,7 @@ class SB3Agent(Agent):
         vars(self).update(state, _saved=notes.load(state["_file"], "the copy"))
 
 
-def _observation_space(game: Description, features: dict[str, Any] | None) -> gym.spaces.Box:
+def _observation_space(game: Description, features: FeatureLayout | None) -> gym.spaces.Box:
     if not features:
         return game.observation_space()
     if features["version"] != VERSION:

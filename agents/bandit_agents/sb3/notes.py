@@ -11,13 +11,16 @@ from typing import Any
 import gymnasium as gym
 import numpy as np
 import torch
+from gymnasium.wrappers.utils import RunningMeanStd
+from stable_baselines3.common.base_class import BaseAlgorithm
 from stable_baselines3.common.policies import ActorCriticPolicy
 from stable_baselines3.common.save_util import load_from_zip_file
 from stable_baselines3.common.vec_env import VecEnv, VecFrameStack, VecNormalize
 
-from bandit_agents.sb3.scaling import UnitActions
+from bandit_agents.sb3.scaling import RESCALED, UnitActions
 from bandit_envs.checks import is_ours
-from bandit_envs.envs.interface import chain
+from bandit_envs.core.spaces import features_of
+from bandit_envs.envs.interface import AnyEnv, Env, chain
 from bandit_envs.wrappers import HistoryFeatures
 
 FORMAT = 1
@@ -27,17 +30,22 @@ STATISTICS = "bandit_envs_statistics"
 """The attribute that refers to its normalizers' statistics, so that SB3 saves the latest."""
 
 
+_RESTORED = "is_restored"
+
+
 def load(content: bytes, name: str) -> dict[str, Any]:
     """Return a saved model's attributes, with its ``policy``.
 
     Any algorithm's file will do. Unlike SB3's ``load``, this allocates no buffer and seeds nothing.
     """
-    file, needed = io.BytesIO(content), ("data", "policy.pth")
+    file = io.BytesIO(content)
+    needed = ("data", "policy.pth")
     if not (zipfile.is_zipfile(file) and all(zipfile.Path(file, x).exists() for x in needed)):
         raise ValueError(f"{name} is not a saved Stable-Baselines3 model")
-    saved: Any
     saved, weights, _ = load_from_zip_file(file, device="cpu")
-    kind, settings = saved["policy_class"], dict(saved["policy_kwargs"])
+    assert saved is not None
+    kind = saved["policy_class"]
+    settings = dict(saved["policy_kwargs"])
     if issubclass(kind, ActorCriticPolicy):
         settings["use_sde"] = saved["use_sde"]
     if "lr_schedule" in inspect.signature(kind).parameters or issubclass(kind, ActorCriticPolicy):
@@ -48,16 +56,11 @@ def load(content: bytes, name: str) -> dict[str, Any]:
     return saved | {"policy": policy}
 
 
-def features_of(space: gym.Space[Any]) -> dict[str, Any] | None:
-    """Return the settings of the `HistoryFeatures` that made this space, if one did."""
-    return getattr(space, "bandit_features", None)
-
-
-def is_rescaled(env: Any) -> bool:
+def is_rescaled(env: AnyEnv) -> bool:
     return any(isinstance(member, UnitActions) for member in chain(env))
 
 
-def own_wrappers(env: Any) -> list[str]:
+def own_wrappers(env: AnyEnv | None) -> list[str]:
     """Name a single environment's wrappers that change what a model sees or does."""
     harmless = gym.wrappers.ClipAction, gym.wrappers.RescaleAction
     return [
@@ -76,37 +79,38 @@ def own_wrappers(env: Any) -> list[str]:
     ]
 
 
-def _first_single(env: Any) -> Any:
+def _first_single(env: AnyEnv | None) -> Env | None:
     """Return ``env``, or the first of a pool; ``None`` if it has no single ones in this process."""
     if env is None or isinstance(env, gym.Env):
         return env
     return vars(env.unwrapped).get("envs", [None])[0]
 
 
-def _normalizers(env: Any) -> list[Any]:
+def _normalizers(env: AnyEnv | None) -> list[gym.wrappers.NormalizeObservation[Any, Any]]:
     """Return Gymnasium's own normalizers, whose statistics are a part of the policy."""
     return [
         x for x in chain(_first_single(env)) if isinstance(x, gym.wrappers.NormalizeObservation)
     ]
 
 
-def statistics_of(saved: dict[str, Any]) -> list[Any]:
+def statistics_of(saved: dict[str, Any]) -> list[RunningMeanStd]:
     """Return the statistics of the normalizers that a model was trained under, if it has them."""
     live = [] if _is_erased(saved) else [x.obs_rms for x in _normalizers(saved.get("env"))]
     return live or saved.get(STATISTICS, [])
 
 
-def restore_statistics(env: Any, trained: list[Any], steps: float) -> None:
+def restore_statistics(env: AnyEnv | None, trained: list[RunningMeanStd], steps: float) -> None:
     """Give each new ``NormalizeObservation`` the statistics of training, and freeze them.
 
     One that has some is left as it is, if it is frozen or has seen all ``steps`` of training.
     """
     normalizers = _normalizers(env)
     for place, wrapper in enumerate(normalizers):
-        is_new = wrapper.obs_rms.count < 1 or hasattr(wrapper.obs_rms, "is_restored")
+        is_new = wrapper.obs_rms.count < 1 or getattr(wrapper.obs_rms, _RESTORED, False)
         if is_new and len(trained) == len(normalizers):
-            wrapper.obs_rms, wrapper.update_running_mean = copy.deepcopy(trained[place]), False
-            wrapper.obs_rms.is_restored = True
+            wrapper.obs_rms = copy.deepcopy(trained[place])
+            wrapper.update_running_mean = False
+            setattr(wrapper.obs_rms, _RESTORED, True)
         elif is_new or (wrapper.update_running_mean and wrapper.obs_rms.count < steps):
             raise ValueError(
                 "this NormalizeObservation lacks the statistics that the model was trained with. "
@@ -120,7 +124,7 @@ def _is_erased(saved: dict[str, Any]) -> bool:
     return saved.get("_last_obs") is None and saved.get("num_timesteps", 0) > 0
 
 
-def _read_env(env: Any) -> dict[str, Any]:
+def _read_env(env: VecEnv) -> dict[str, Any]:
     """Return what a model's ``VecEnv`` shows of how it is trained."""
     layers = [member for member in chain(env) if isinstance(member, VecEnv)]
     found: dict[str, Any] = {
@@ -148,10 +152,11 @@ def note_of(saved: dict[str, Any]) -> dict[str, Any]:
             f"this model's note has format {written['format']}, and this version of bandit-envs "
             f"reads format {FORMAT}: upgrade bandit-envs"
         )
-    space, env = saved["observation_space"], saved.get("env")
+    space = saved["observation_space"]
+    env = saved.get("env")
     of_file = {"features": features_of(space), "frames": 1, "normalized": False}
     found = of_file if env is None else _read_env(env)
-    found["rescaled"] = found.get("rescaled") or hasattr(saved["action_space"], "bandit_rescaled")
+    found["rescaled"] = found.get("rescaled") or getattr(saved["action_space"], RESCALED, False)
     # A loaded model's weights were trained as its note says, whatever it is given now.
     note = {"format": FORMAT, "actions": None} | found | written
     if found["normalized"]:
@@ -162,7 +167,7 @@ def note_of(saved: dict[str, Any]) -> dict[str, Any]:
     return note
 
 
-def _looks_normalized(last: Any, space: Any) -> bool:
+def _looks_normalized(last: object, space: gym.Space[Any]) -> bool:
     """VecNormalize leaves float32 numbers in a model's last observation."""
     if not isinstance(last, np.ndarray):
         return False
@@ -180,13 +185,13 @@ def misfit(what: str, own: gym.Space[Any], games: gym.Space[Any], hint: str = ""
     )
 
 
-def shape_of(space: Any) -> str:
+def shape_of(space: gym.Space[Any]) -> str:
     if isinstance(space, gym.spaces.Discrete):
         return f"Discrete({space.n})"
     return f"{type(space).__name__} of shape {space.shape}"
 
 
-def remember(model: Any, **more: Any) -> None:
+def remember(model: BaseAlgorithm, **more: object) -> None:
     """Write the note on a model, so that its file remembers its features and action mode."""
     setattr(model, NOTE, note_of(vars(model)) | more)
     if statistics := statistics_of(vars(model)):

@@ -1,5 +1,6 @@
 """Networks for ``HistoryFeatures``. Saved models refer to these classes by name."""
 
+from collections.abc import Callable
 from typing import Any
 
 import torch
@@ -8,12 +9,13 @@ from stable_baselines3.common.policies import ActorCriticPolicy
 from stable_baselines3.common.torch_layers import BaseFeaturesExtractor
 from torch import nn
 
-from bandit_agents.sb3.notes import features_of
 from bandit_envs.arms.features import ESTIMATES, MEAN, PER_ARM, UNCERTAINTY
 from bandit_envs.core.features import HEADER, SCALED_LOSS
+from bandit_envs.core.spaces import features_of
 
 # Arms whose means are a tenth apart must get very different weights.
-_GAP_SCALE, _LOGIT_SCALE = 4.0, 4.0
+_GAP_SCALE = 4.0
+_LOGIT_SCALE = 4.0
 
 
 class UnitFree(BaseFeaturesExtractor):
@@ -58,7 +60,8 @@ class _ArmScorer(nn.Module):
         arms = features[:, HEADER : HEADER + count * PER_ARM].unflatten(1, (count, PER_ARM))
         lags = features[:, HEADER + count * PER_ARM :].unflatten(1, (count, self.estimates))
         header = features[:, None, SCALED_LOSS:HEADER].expand(-1, arms.shape[1], -1)
-        mean, uncertainty = arms[..., MEAN, None], arms[..., UNCERTAINTY, None]
+        mean = arms[..., MEAN, None]
+        uncertainty = arms[..., UNCERTAINTY, None]
         optimistic = mean - 0.5 * uncertainty
         gaps = [_GAP_SCALE * (x - x.amin(dim=1, keepdim=True)) for x in (mean, optimistic)]
         inputs = [2 * header - 1, 2 * arms - 1, *gaps, _GAP_SCALE * lags]
@@ -85,8 +88,9 @@ class SymmetricPolicy(ActorCriticPolicy):
     def _get_constructor_parameters(self) -> dict[str, Any]:
         return super()._get_constructor_parameters() | {"width": self.width}
 
-    def _build(self, lr_schedule: Any) -> None:
-        estimates = ESTIMATES * (features_of(self.observation_space) or {}).get("estimates", 0)
+    def _build(self, lr_schedule: Callable[[float], float]) -> None:
+        layout = features_of(self.observation_space)
+        estimates = ESTIMATES if layout and layout.get("estimates") else 0
         self.mlp_extractor = _ArmScorer(self.width, estimates)  # type: ignore[assignment]
         self.action_net, self.value_net = nn.Identity(), nn.Linear(self.width, 1)
         settings = {"lr": lr_schedule(1), **self.optimizer_kwargs}

@@ -2,30 +2,127 @@
 
 import math
 import os
-from collections.abc import Mapping, Sequence
+import pkgutil
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass
 from typing import Any
 
-from gymnasium.spaces import Discrete
+import numpy as np
+from gymnasium.spaces import Box, Discrete
 from stable_baselines3.common.base_class import BaseAlgorithm
-from stable_baselines3.common.callbacks import BaseCallback, ConvertCallback
+from stable_baselines3.common.callbacks import BaseCallback
+from stable_baselines3.common.noise import NormalActionNoise
+from stable_baselines3.common.utils import LinearSchedule
 
-from bandit_agents.comparison.progress import progress_bar
+from bandit_agents.comparison.playing.processes import progress_bar
 from bandit_agents.core.curriculum import mix_of, over_horizons
 from bandit_agents.core.family import family_of
 from bandit_agents.core.games import make_env
-from bandit_agents.core.hints import EnvLike
-from bandit_agents.sb3.algorithms import ALGORITHMS
-from bandit_agents.sb3.callback import RegretCallback
+from bandit_agents.core.protocols import EnvLike
+from bandit_agents.sb3.callbacks import ProgressCallback, RegretCallback
 from bandit_agents.sb3.connection import connect
-from bandit_agents.sb3.joined import JoinedVecEnv
 from bandit_agents.sb3.notes import remember
+from bandit_agents.sb3.policy import SymmetricPolicy, UnitFree
 from bandit_agents.sb3.scaling import UnitActions, UnitRewards
-from bandit_agents.sb3.vec_env import make_vec_env
-from bandit_envs import describe
+from bandit_agents.sb3.vec_env import JoinedVecEnv, make_vec_env
+from bandit_envs import Description, describe
 from bandit_envs.checks import MAX_STEPS, known_arguments, one_of, whole
 from bandit_envs.streams import training_seed
 from bandit_envs.tables.settings import parse_settings
 from bandit_envs.threads import thread_limit
+
+_MINIBATCHES = 8
+_FEWEST_ROLLOUTS = 20
+_FEWEST_EPISODES = 4
+
+
+@dataclass(frozen=True)
+class Algorithm:
+    """One of SB3's algorithms, and our defaults for it.
+
+    Attributes:
+        steps: Rounds in all, for a game of ten arms or fewer.
+        copies: The most environments that it steps at once.
+        spaces: The kinds of action space that it can play.
+    """
+
+    path: str
+    steps: int
+    copies: int
+    spaces: tuple[type, ...]
+    settings: dict[str, Any]
+
+    @property
+    def model_class(self) -> Callable[..., BaseAlgorithm]:
+        return pkgutil.resolve_name(self.path)
+
+    def steps_for(self, game: Description) -> int:
+        """Return the default steps. A round costs more with more arms, so there are fewer."""
+        steps = self.steps * 10 // max(10, game.width)
+        if steps < _FEWEST_EPISODES * game.horizon:
+            raise ValueError(
+                f"the default of {steps:,} steps is too few for a horizon of {game.horizon:,}: "
+                "give more steps, or train on a shorter horizon, as a policy can play any"
+            )
+        return steps
+
+    def copies_for(self, game: Description, steps: int) -> int:
+        """Return few enough copies that there are many updates, and each ends some episodes."""
+        rollouts = _FEWEST_ROLLOUTS * self.settings.get("n_steps", 50)
+        fitting = min(self.copies, steps // max(rollouts, _FEWEST_EPISODES * game.horizon))
+        return 2 ** int(math.log2(max(fitting, 1)))
+
+    def settings_for(self, game: Description, steps: int, copies: int) -> dict[str, Any]:
+        network: dict[str, Any] = {"features_extractor_class": UnitFree, "net_arch": [64, 64]}
+        settings: dict[str, Any] = dict(self.settings, policy="MlpPolicy", policy_kwargs=network)
+        settings["learning_rate"] = LinearSchedule(settings["learning_rate"], 0.0, 1.0)
+        if self.path.endswith("TD3"):
+            noise = np.full(game.width, 0.1)
+            settings["action_noise"] = NormalActionNoise(0 * noise, noise)
+        if self.path.endswith("SAC"):
+            settings["target_entropy"] = -2.0 * game.width
+        if "n_steps" not in settings:
+            return settings
+        # Fewer copies play longer between updates, if there are steps enough.
+        longer = min(self.copies, steps // _FEWEST_ROLLOUTS // settings["n_steps"]) // copies
+        settings["n_steps"] *= max(1, longer)
+        if "n_epochs" in settings:
+            rollout = settings["n_steps"] * copies
+            settings["batch_size"] = rollout // (1 if rollout % _MINIBATCHES else _MINIBATCHES)
+        is_discrete = isinstance(game.action_space(), Discrete)
+        if self.path.endswith("RecurrentPPO"):
+            network |= {"lstm_hidden_size": 32, "net_arch": [32], "enable_critic_lstm": False}
+            settings["policy"] = "MlpLstmPolicy"
+        elif is_discrete and family_of(game).has_alike_arms:
+            settings |= {"policy": SymmetricPolicy, "policy_kwargs": None}
+        if not is_discrete:
+            network["log_std_init"] = -1.0
+            settings |= _GAUSSIAN
+        return settings
+
+
+_ANY = (Discrete, Box)
+# A round's reward says most about that round's arm, so advantages lean on the critic.
+_ON_POLICY = {"gamma": 0.99, "gae_lambda": 0.5, "ent_coef": 0.001}
+# A Gaussian policy's noise costs in every round and pays back within a few, so it looks less far.
+_GAUSSIAN = {"gamma": 0.9, "gae_lambda": 0.8, "ent_coef": 0.0}
+_PPO = _ON_POLICY | {"n_steps": 50, "n_epochs": 2, "learning_rate": 4e-3}
+# With no weights shared across arms, it settles on one arm too early unless made to explore.
+_RECURRENT = _PPO | {"gamma": 0.9, "gae_lambda": 0.3, "ent_coef": 0.02}
+_A2C = _ON_POLICY | {"n_steps": 8, "learning_rate": 3e-3, "normalize_advantage": True}
+_OFF_POLICY = {"gamma": 0.9, "batch_size": 256, "learning_rate": 2e-3, "buffer_size": 200_000}
+_DQN = _OFF_POLICY | {"train_freq": 1, "learning_rate": 1e-3}
+_SAC = _OFF_POLICY | {"ent_coef": "auto_0.01"}
+
+ALGORITHMS = {
+    "ppo": Algorithm("stable_baselines3:PPO", 5_000_000, 256, _ANY, _PPO),
+    "a2c": Algorithm("stable_baselines3:A2C", 5_000_000, 256, _ANY, _A2C),
+    "recurrent-ppo": Algorithm("sb3_contrib:RecurrentPPO", 2_000_000, 128, _ANY, _RECURRENT),
+    "dqn": Algorithm("stable_baselines3:DQN", 1_000_000, 32, (Discrete,), _DQN),
+    "sac": Algorithm("stable_baselines3:SAC", 400_000, 32, (Box,), _SAC),
+    "td3": Algorithm("stable_baselines3:TD3", 400_000, 32, (Box,), _OFF_POLICY),
+}
+
 
 MAX_WIDTH = 1000
 _HORIZONS = 8
@@ -73,7 +170,8 @@ def train(
         >>> model.save("policy.zip")
     """
     name, _, typed = str(algo or "ppo").partition(":")
-    algo, seed = name.lower(), whole("seed", seed, 0, 2**32 - 1)
+    algo = name.lower()
+    seed = whole("seed", seed, 0, 2**32 - 1)
     algorithm = ALGORITHMS[one_of("algorithm", algo, ALGORITHMS)]
     settings = parse_settings(typed) | settings
     known_arguments(algorithm.model_class, settings)
@@ -82,7 +180,8 @@ def train(
     maker, kwargs = mix_of(env, env_kwargs)
     sizes = over_horizons(kwargs, horizons, _HORIZONS)
     game = describe(make_env(maker, sizes[-1]))
-    family, mode = family_of(game), "arm" if Discrete in algorithm.spaces else "distribution"
+    family = family_of(game)
+    mode = "arm" if Discrete in algorithm.spaces else "distribution"
     if isinstance(maker, str) and mode != game.actions and mode in family.action_modes:
         sizes = [{"actions": mode} | size for size in sizes]
         game = describe(make_env(maker, sizes[-1]))
@@ -106,5 +205,4 @@ def train(
     remember(model, algo=algo, reward=reward, horizon=game.horizon)
     callbacks = [callback, RegretCallback() if tensorboard else None]
     with progress_bar("Training", steps, progress) as advance:
-        counter = ConvertCallback(lambda *_: advance(vec_env.num_envs) or True)
-        return model.learn(steps, [*filter(None, callbacks), counter])
+        return model.learn(steps, [*filter(None, callbacks), ProgressCallback(advance)])

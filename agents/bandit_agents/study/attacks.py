@@ -5,7 +5,7 @@ from pathlib import Path
 from typing import Any
 
 from bandit_agents.attacks.search import attack
-from bandit_agents.comparison.progress import progress_bar
+from bandit_agents.comparison.playing.processes import progress_bar
 from bandit_agents.core.episode import exit_as_error
 from bandit_agents.study.plan.identity import digest
 from bandit_agents.study.plan.plan import StudyPlan, Trial

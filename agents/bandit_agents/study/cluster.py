@@ -11,7 +11,6 @@ import sys
 import uuid
 from collections.abc import Iterator
 from pathlib import Path, PurePath
-from typing import Any
 
 try:
     import cloudpickle
@@ -21,9 +20,9 @@ except ImportError as error:
         'a cluster needs the extra bandit-envs[dask]: run pip install ".[dask]" in the clone'
     ) from error
 
-from bandit_agents.comparison.match import Match
 from bandit_agents.comparison.pieces import PIECE_RUNS, Piece, split_runs
-from bandit_agents.comparison.runner import check_match, play_pieces
+from bandit_agents.comparison.playing.match import Match
+from bandit_agents.comparison.playing.runner import check_match, play_pieces
 from bandit_agents.core.player import Tick
 from bandit_agents.study.plan.identity import own_code
 from bandit_agents.study.plan.inputs import Input
@@ -39,14 +38,15 @@ _delivered: dict[str, "_Delivery"] = {}
 
 
 def _place(file: Input) -> str:
-    return f"data/{file.digest}{file.path.suffix}"
+    return f"data/{file.digest}{file.suffix}"
 
 
 class _Delivery(distributed.WorkerPlugin):
     """A study's files. The scheduler hands them to every worker, also to one that joins later."""
 
     def __init__(self, name: str, plan: StudyPlan) -> None:
-        self.name, self.code = name, own_code()
+        self.name = name
+        self.code = own_code()
         sources = {x for trial in plan.trials for x in (trial.source.env, trial.source.agent)}
         modules = {
             name: file
@@ -58,7 +58,9 @@ class _Delivery(distributed.WorkerPlugin):
         beside = [x for x in plan.files if ".." not in PurePath(x.name).parts]
         beside = [x for x in beside if not PurePath(x.name).is_absolute()]
         places = {_place(file): file for source in sources for file in source.data}
-        places |= {f"code/{file.name}": file for file in [*modules.values(), *beside]}
+        places |= {
+            f"code/{PurePath(file.name).as_posix()}": file for file in [*modules.values(), *beside]
+        }
         self.files = {place: file.path.read_bytes() for place, file in places.items()}
         for file in places.values():
             file.check_unchanged()
@@ -68,7 +70,7 @@ class _Delivery(distributed.WorkerPlugin):
         self.sources = {source.key: cloudpickle.dumps(source) for source in sources}
         self.matches: dict[tuple[str, str], Match] = {}
 
-    def setup(self, worker: Any) -> None:
+    def setup(self, worker: distributed.Worker) -> None:
         self.root = Path(worker.local_directory, self.name)
         for place, content in self.files.items():
             (self.root / place).parent.mkdir(parents=True, exist_ok=True)
@@ -79,7 +81,7 @@ class _Delivery(distributed.WorkerPlugin):
         importlib.invalidate_caches()
         _delivered[self.name] = self
 
-    def teardown(self, worker: Any) -> None:
+    def teardown(self, worker: distributed.Worker) -> None:
         _delivered.pop(self.name, None)
         with contextlib.suppress(ValueError):
             sys.path.remove(str(self.root / "code"))
@@ -126,10 +128,10 @@ def _piece_size(match: Match) -> int:
 
 
 @contextlib.contextmanager
-def cluster(scheduler: Any, plan: StudyPlan) -> Iterator[Machine]:
+def cluster(scheduler: "str | distributed.Client", plan: StudyPlan) -> Iterator[Machine]:
     """Yield a machine that plays on the workers of ``scheduler``: an address, or a client."""
     with contextlib.ExitStack() as stack:
-        client = scheduler
+        client: distributed.Client = scheduler
         if not isinstance(scheduler, distributed.Client):
             options = {"set_as_default": False, "timeout": _SECONDS_TO_CONNECT}
             client = distributed.Client(scheduler, **options)
@@ -140,10 +142,12 @@ def cluster(scheduler: Any, plan: StudyPlan) -> Iterator[Machine]:
         yield functools.partial(_play_all, client, name)
 
 
-def _play_all(client: Any, delivery: str, missing: list[TrialRuns], tick: Tick) -> Played:
+def _play_all(
+    client: distributed.Client, delivery: str, missing: list[TrialRuns], tick: Tick
+) -> Played:
     failed: set[Trial] = set()
     wanted = ((x, runs) for x, own in missing for runs in split_runs(own, _piece_size(x.match)))
-    running: dict[Any, TrialRuns] = {}
+    running: dict[distributed.Future, TrialRuns] = {}
     finished = distributed.as_completed(loop=client.loop)
 
     def submit(count: int) -> None:
@@ -175,7 +179,7 @@ def _play_all(client: Any, delivery: str, missing: list[TrialRuns], tick: Tick) 
             client.cancel(list(running))
 
 
-def _withdraw(client: Any, name: str) -> None:
+def _withdraw(client: distributed.Client, name: str) -> None:
     # The scheduler or a worker may be gone, which must not hide the results or the first error.
     with contextlib.suppress(Exception):
         client.unregister_worker_plugin(name)

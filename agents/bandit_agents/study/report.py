@@ -9,20 +9,21 @@ import jinja2
 import joblib
 import pandas as pd
 
-from bandit_agents.comparison import tables
-from bandit_agents.comparison.figures import plot_growth, plot_spread
-from bandit_agents.comparison.plots import agent_styles, plot_curves
-from bandit_agents.comparison.processes import count_jobs
-from bandit_agents.comparison.rankings import rank_agents, scale_name, scaled
+from bandit_agents.comparison.playing.processes import count_jobs
 from bandit_agents.comparison.results import Results
-from bandit_agents.comparison.statistics import CONFIDENCE, GAME, MATCH
+from bandit_agents.comparison.showing import tables
+from bandit_agents.comparison.showing.figures import plot_growth, plot_spread
+from bandit_agents.comparison.showing.plots import agent_styles, plot_curves
+from bandit_agents.comparison.showing.text import game_name
+from bandit_agents.comparison.statistics.estimates import CONFIDENCE, GAME, MATCH
+from bandit_agents.comparison.statistics.rankings import rank_agents, scale_name, scaled
 from bandit_agents.comparison.store.folder import EXPORTS, REPORT, is_unfinished
-from bandit_agents.comparison.text import game_name
 from bandit_agents.study.page.exhibits import Exhibits, file_names
 from bandit_agents.study.page.overview import overview_table, plot_tradeoff
 from bandit_envs.files import write_bytes
 
-_PAIRS_SHOWN, _GAMES_WORTH_A_PROCESS = 300, 5
+_PAIRS_SHOWN = 300
+_GAMES_WORTH_A_PROCESS = 5
 
 
 def write_report(
@@ -40,7 +41,8 @@ def write_report(
         >>> write_report("results", exports=False).name
         'report.html'
     """
-    folder, cores = Path(folder).expanduser(), count_jobs(jobs)
+    folder = Path(folder).expanduser()
+    cores = count_jobs(jobs)
     results = Results.load(folder)
     useful = 1 + results.curves.groupby(GAME).ngroups // _GAMES_WORTH_A_PROCESS
     workers = joblib.effective_n_jobs(min(cores, useful)) - 1  # A daemon can start none.
@@ -60,7 +62,8 @@ def write_report(
 class _Report:
     def __init__(self, results: Results, exhibits: Exhibits) -> None:
         self._results, self._exhibits = results, exhibits
-        self._summary, self._pairs = results.summary(), results.paired()
+        self._summary = results.summary()
+        self._pairs = results.paired()
         self._leaderboard = rank_agents(self._summary, results.runs, results.about)
         self._styles = agent_styles(self._summary["agent"])
         self._names = file_names(self._summary["env"].unique())
@@ -104,7 +107,8 @@ class _Report:
         }
 
     def _boards(self) -> list[tuple[int, pd.DataFrame]]:
-        leaderboard, boards = self._leaderboard, []
+        leaderboard = self._leaderboard
+        boards = []
         self._exhibits.numbers("leaderboard", leaderboard)
         for group, board in leaderboard.groupby("group"):
             name = "leaderboard" if group == 1 else f"leaderboard-{group}"
@@ -116,15 +120,21 @@ class _Report:
         runs, curves, all_pairs = (
             x.groupby(GAME) for x in (self._results.runs, self._results.curves, self._pairs)
         )
-        games, exhibit = [], self._exhibits
+        games = []
+        exhibit = self._exhibits
         for game, summary in self._summary.groupby(GAME, sort=False):
-            title, name = game_name(*game), f"{self._names[game[0]]}-T{game[1]}"
+            title = game_name(*game)
+            name = f"{self._names[game[0]]}-T{game[1]}"
             spread = plot_spread, runs.get_group(game), self._styles
             over_time = plot_curves, curves.get_group(game), self._styles
             text = tables.game_table(summary.sort_values("regret", kind="stable"))
-            fewest, most = summary["runs"].min(), summary["runs"].max()
+            fewest = summary["runs"].min()
+            most = summary["runs"].max()
             games.append(
-                {"title": title, "runs": f"{fewest:,} to " * int(fewest < most) + f"{most:,}"}
+                {
+                    "title": title,
+                    "runs": f"{fewest:,} to {most:,}" if fewest < most else f"{most:,}",
+                }
                 | {"curves": exhibit.figure(f"curves-{name}", *over_time)}
                 | {"spread": exhibit.figure(f"spread-{name}", *spread)}
                 | {"table": exhibit.table(f"summary-{name}", text), "pair_count": 0}
@@ -142,10 +152,13 @@ class _Report:
     def _growth(self) -> list[dict[str, Any]]:
         if self._summary["horizon"].nunique() < 2:
             return []
-        growth, envs, sections = self._results.growth(), self._summary.groupby("env"), []
+        growth = self._results.growth()
+        envs = self._summary.groupby("env")
+        sections = []
         self._exhibits.numbers("growth", growth)
         for env, own in growth.groupby("env", sort=False):
-            name, summary = f"growth-{self._names[env]}", envs.get_group(env)
+            name = f"growth-{self._names[env]}"
+            summary = envs.get_group(env)
             text = tables.growth_table(own, summary).drop(columns="env")
             sections.append(
                 {"title": env, "table": self._exhibits.table(name, text)}

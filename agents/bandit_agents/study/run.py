@@ -6,16 +6,16 @@ import json
 import logging
 import os
 import reprlib
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sized
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from bandit_agents.comparison.facts import game_facts
-from bandit_agents.comparison.processes import count_jobs, retire_workers
+from bandit_agents.comparison.playing.facts import game_facts
+from bandit_agents.comparison.playing.processes import count_jobs, retire_workers
 from bandit_agents.comparison.results import Results
-from bandit_agents.comparison.statistics import mean_and_stderr
+from bandit_agents.comparison.statistics.estimates import mean_and_stderr
 from bandit_agents.comparison.store.folder import (
     Manifest,
     count_finished,
@@ -25,16 +25,25 @@ from bandit_agents.comparison.store.folder import (
     read_results,
     write_manifest,
 )
-from bandit_agents.core.hints import AgentLike
 from bandit_agents.core.names import label_of
+from bandit_agents.core.protocols import AgentLike
 from bandit_agents.study.attacks import attack_tags, finish_attacks, recall_attacks
 from bandit_agents.study.plan.file import agent_entries, read_study
 from bandit_agents.study.plan.identity import own_code
+from bandit_agents.study.plan.inputs import Argument
 from bandit_agents.study.plan.modules import importing_from
 from bandit_agents.study.plan.plan import Row, StudyPlan, Trial, make_plan, noting
-from bandit_agents.study.stored import KEYS, discard, migrate_keys, stale_trials
 from bandit_agents.study.work import Machine, StudyRunner, play_here
-from bandit_agents.study.workspace import locked, reasons_to_set_aside, set_aside, write_results
+from bandit_agents.study.workspace import (
+    KEYS,
+    discard,
+    locked,
+    migrate_keys,
+    reasons_to_set_aside,
+    set_aside,
+    stale_trials,
+    write_results,
+)
 
 if TYPE_CHECKING:
     from distributed import Client
@@ -76,18 +85,20 @@ def run_study(
     """
     count_jobs(jobs)  # Refuses a bad number before any work.
     replaced = {name: x for name, x in (("runs", runs), ("seed", seed)) if x is not None}
-    checked, folder = read_study(study, replaced), Path(out).expanduser()
+    checked = read_study(study, replaced)
+    folder = Path(out).expanduser()
     with importing_from(checked.folder):
         plan = make_plan(checked, agent_entries(agents))
         manifest = _manifest(plan, agents)
         advice = f"What was finished is kept in {folder}. Run the study again to go on."
         with locked(folder) as old, noting(advice):
-            old = old and migrate_keys(folder, old, manifest, plan)
+            if old:
+                old = migrate_keys(folder, old, manifest, plan)
             recall_attacks(folder, plan.trials)
             stale = stale_trials(folder, plan)
             if old and not stale and _is_done(folder, old, manifest):
                 _log.info("Every run is already in %s", folder)
-                return read_results(folder, old, Results)
+                return Results(*read_results(folder, old))
             reasons = reasons_to_set_aside(folder, old, manifest, stale) if old else []
             failures = finish_attacks(folder, plan, stale, jobs, progress)
             with _machine(plan, jobs, scheduler) as machine:
@@ -99,7 +110,7 @@ def run_study(
 
 
 def _is_done(folder: Path, old: Manifest, new: Manifest) -> bool:
-    def contents(manifest: Manifest) -> Any:
+    def contents(manifest: Manifest) -> tuple[object, ...]:
         lines = [(x["env"], x["agent"], x["origin"]) for x in manifest["matches"]]
         return lines, manifest["runs"], manifest["study"], manifest["title"]
 
@@ -107,7 +118,7 @@ def _is_done(folder: Path, old: Manifest, new: Manifest) -> bool:
 
 
 def _machine(
-    plan: StudyPlan, jobs: int | None, scheduler: Any
+    plan: StudyPlan, jobs: int | None, scheduler: "str | Client | None"
 ) -> contextlib.AbstractContextManager[Machine]:
     if scheduler is not None:
         from bandit_agents.study.cluster import cluster
@@ -120,7 +131,8 @@ def _machine(
 
 
 def _play(plan: StudyPlan, manifest: Manifest, runner: StudyRunner) -> Results:
-    folder, entries = runner.folder, manifest["matches"]
+    folder = runner.folder
+    entries = manifest["matches"]
     chosen = {row: row.trials[0] for row in plan.rows if not row.is_tuned}
     if tuned := [row for row in plan.rows if row.is_tuned]:
         runner.play_missing("Tuning", [x for row in tuned for x in row.trials], plan.tuning_runs)
@@ -159,7 +171,7 @@ def _choose(row: Row, folder: Path, runs: range) -> tuple[Trial, list[dict[str, 
     return row.trials[best], [x | {"chosen": place == best} for place, x in enumerate(scores)]
 
 
-def _manifest(plan: StudyPlan, added: Any) -> Manifest:
+def _manifest(plan: StudyPlan, added: object) -> Manifest:
     study = plan.study
     files = [*plan.files, *(file for trial in plan.trials for file in trial.source.files)]
     games = game_facts(row.trials[0].match for row in plan.rows)
@@ -185,12 +197,12 @@ def _manifest(plan: StudyPlan, added: Any) -> Manifest:
     }
 
 
-def _as_json(value: Any) -> Any:
+def _as_json(value: object) -> Argument:
     """A value that JSON cannot hold is written as its name: nothing is rebuilt from this."""
 
-    def name(item: Any) -> Any:
+    def name(item: object) -> object:
         if isinstance(item, np.generic | os.PathLike):
             return item.item() if isinstance(item, np.generic) else os.fspath(item)
-        return _WRITTEN.repr(item) if hasattr(item, "__len__") else label_of(item)
+        return _WRITTEN.repr(item) if isinstance(item, Sized) else label_of(item)
 
     return json.loads(json.dumps(value, default=name, skipkeys=True), parse_constant=str)

@@ -7,11 +7,10 @@ from collections.abc import Callable, Generator, Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
-from bandit_agents.comparison.match import Match
 from bandit_agents.comparison.pieces import PIECE_RUNS, Piece, split_runs
-from bandit_agents.comparison.processes import count_jobs
-from bandit_agents.comparison.progress import progress_bar
-from bandit_agents.comparison.runner import play_pieces
+from bandit_agents.comparison.playing.match import Match
+from bandit_agents.comparison.playing.processes import count_jobs, progress_bar
+from bandit_agents.comparison.playing.runner import play_pieces
 from bandit_agents.comparison.store.folder import pieces_of
 from bandit_agents.core.player import Tick
 from bandit_agents.study.plan.identity import own_code
@@ -24,7 +23,8 @@ Machine = Callable[[list[TrialRuns], Tick], Played]
 
 # About two seconds of compiled play on one core, counted in rounds times arms.
 _CELLS_A_PIECE = 2 * 10**8
-_LEAST_COMPILED, _CELLS_OF_OVERHEAD = 32, 8
+_LEAST_COMPILED = 32
+_CELLS_OF_OVERHEAD = 8
 _SECONDS_A_PIECE = 20.0
 
 
@@ -75,7 +75,7 @@ def _changed_input(trial: Trial) -> Exception | None:
 
 def batched_piece(match: Match) -> int:
     """Return how many runs of a batched match make a piece, on any machine."""
-    if not match.fused:
+    if not match.compiled:
         return PIECE_RUNS  # Fixed, since a torch policy's rounding follows its batch's size.
     fitting = _CELLS_A_PIECE // (match.rounds * (match.game.description.width + _CELLS_OF_OVERHEAD))
     return min(max(fitting // _LEAST_COMPILED, 1) * _LEAST_COMPILED, 4 * PIECE_RUNS)
@@ -101,7 +101,7 @@ def _play_until_failure(
 ) -> Generator[tuple[Trial, Piece | Exception], None, list[TrialRuns]]:
     """Play pieces until one fails, and return what is left of the other matches."""
     wanted = [(trial.match, runs) for trial, runs in batches]
-    with contextlib.closing(play_pieces(wanted, jobs, tick)) as pieces:  # type: ignore[type-var]
+    with contextlib.closing(play_pieces(wanted, jobs, tick)) as pieces:
         for place, (trial, _) in enumerate(batches):
             try:
                 piece = next(pieces)
@@ -114,12 +114,15 @@ def _play_until_failure(
 
 def _play_one_by_one(trial: Trial, wanted: list[range], jobs: int | None, tick: Tick) -> Played:
     """A user's one-run code may have any speed, so its pieces start small and grow."""
-    size, workers = 1, count_jobs(jobs)
+    size = 1
+    workers = count_jobs(jobs)
     # A piece's first runs are played on one core, and must not be most of it.
     least = 1 if workers == 1 else 8 * workers
     for left in wanted:
         while left:
-            runs, left, began = left[:size], left[size:], time.perf_counter()
+            runs = left[:size]
+            left = left[size:]
+            began = time.perf_counter()
             try:
                 (piece,) = play_pieces([(trial.match, runs)], jobs, tick)
             except Exception as error:

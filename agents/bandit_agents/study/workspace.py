@@ -8,10 +8,14 @@ import logging
 import shutil
 from collections.abc import Iterator
 from pathlib import Path
+from typing import Any
 
 import filelock
 
+from bandit_agents.comparison.pieces import Piece
+from bandit_agents.comparison.playing.replay import replays
 from bandit_agents.comparison.results import Results
+from bandit_agents.comparison.statistics.estimates import TRAINING_SEED
 from bandit_agents.comparison.store.folder import (
     CURVES,
     EXPORTS,
@@ -21,14 +25,106 @@ from bandit_agents.comparison.store.folder import (
     RUNS,
     Manifest,
     count_finished,
+    pieces_of,
     read_manifest,
     read_results,
     write_manifest,
     write_tables,
 )
-from bandit_agents.study.attacks import ATTACKS
-from bandit_agents.study.plan.plan import Trial
-from bandit_envs.files import UNFINISHED
+from bandit_agents.study.attacks import ATTACKS, adversary_path, recall_attacks
+from bandit_agents.study.plan.file import listed
+from bandit_agents.study.plan.identity import own_code
+from bandit_agents.study.plan.plan import Row, StudyPlan, Trial
+from bandit_envs.files import UNFINISHED, draft_of
+
+KEYS = 3
+"""The version of the way in which matches' keys are made. `migrate_keys` renames older ones."""
+
+
+def stale_trials(folder: Path, plan: StudyPlan) -> list[Trial]:
+    """Return the trials whose stored runs come out otherwise when they are played again."""
+    stale = []
+    for trial in plan.trials:
+        if sample := pieces_of(folder, trial.source.key).sample():
+            piece, code = sample
+            is_same_code = code == own_code() and not trial.match.has_users_code
+            if not (is_same_code or replays(trial.match, piece)):
+                stale.append(trial)
+    return stale
+
+
+def discard(folder: Path, trials: list[Trial]) -> None:
+    for trial in trials:
+        pieces = pieces_of(folder, trial.source.key).folder
+        if pieces.exists():  # Renamed first, so that no part of it is ever left.
+            shutil.rmtree(pieces.rename(draft_of(pieces)))
+
+
+def migrate_keys(folder: Path, old: Manifest, new: Manifest, plan: StudyPlan) -> Manifest:
+    """Give what an earlier release stored the keys of the same matches today.
+
+    Matches are paired by their labels, and their runs are replayed before they are trusted.
+    Return the manifest, with the new keys.
+    """
+    if old.get("keys") == KEYS or not _only_grew(old, new):
+        return old
+    rows = {(x.env, x.horizon, x.agent, x.tags.get(TRAINING_SEED)): x for x in plan.rows}
+    for entry in old["matches"]:
+        training_seed = entry.get("tags", {}).get(TRAINING_SEED)
+        row = rows.get((entry["env"], entry["horizon"], entry["agent"], training_seed))
+        if row:
+            _migrate_row(folder, entry, row, plan)
+    migrated = old | {"keys": KEYS}
+    write_manifest(folder, migrated)
+    return migrated
+
+
+def _migrate_row(folder: Path, entry: dict[str, Any], row: Row, plan: StudyPlan) -> None:
+    """Rename a row's files, and bring its entry in the manifest up to date."""
+    if row.trials[0].attack is not None and not row.is_tuned:
+        _rename(adversary_path(folder, entry["origin"]), adversary_path(folder, plan.origin(row)))
+        recall_attacks(folder, row.trials)
+    records = entry.get("tuning", [{"chosen": True}])
+    if not entry["key"] or len(records) != len(row.trials):
+        return
+    # The chosen setting goes first, since another may have the same mean regret.
+    pairs = sorted(zip(row.trials, records, strict=True), key=lambda pair: not pair[1]["chosen"])
+    for trial, record in pairs:
+        old_key = entry["key"] if record["chosen"] else _tuned_key(folder, record, plan)
+        if old_key:
+            _rename(pieces_of(folder, old_key).folder, pieces_of(folder, trial.source.key).folder)
+        if record["chosen"]:
+            entry |= {"key": trial.source.key, "origin": plan.origin(row)}
+
+
+def _rename(before: Path, after: Path) -> None:
+    if before.exists() and not after.exists():
+        before.rename(after)
+
+
+def _only_grew(old: Manifest, new: Manifest) -> bool:
+    """Tell whether the new study has every game, agent, setting and file of the old one."""
+    before, now = old["study"], new["study"]
+    parts = [name for name in before if name not in ("title", "runs", "seed")]
+    return (
+        old["seed"] == new["seed"]
+        and before.get("regrets") == now.get("regrets")
+        and old["inputs"].items() <= new["inputs"].items()
+        and all(x in listed(now.get(name)) for name in parts for x in listed(before[name]))
+    )
+
+
+def _tuned_key(folder: Path, record: dict[str, Any], plan: StudyPlan) -> str | None:
+    """The manifest has no key for a setting that lost, but its mean regret finds its runs."""
+    new_keys = {trial.source.key for trial in plan.trials}
+    for path in sorted((folder / PIECES).glob("[!.]*")):
+        if path.name in new_keys:
+            continue
+        pieces = list(pieces_of(folder, path.name).read(plan.tuning_runs, "", ""))
+        if pieces and Piece.join(pieces).columns["regret"].mean() == record["regret"]:
+            return path.name
+    return None
+
 
 EARLIER = "_earlier"
 _log = logging.getLogger(__name__)
@@ -72,7 +168,9 @@ def reasons_to_set_aside(
 
     begun = [x for x in old["matches"] if count_finished(folder, old | {"matches": [x]})]
     gone = lines(old if old["complete"] else {"matches": begun}) - lines(new)
-    reasons = ["there are fewer runs"] * (new["runs"] < old["runs"])
+    reasons = []
+    if new["runs"] < old["runs"]:
+        reasons.append("there are fewer runs")
     if old["complete"] and count_finished(folder, old) < old["runs"] * len(old["matches"]):
         reasons.append(f"files in {PIECES} were deleted")
     if gone:
@@ -81,7 +179,7 @@ def reasons_to_set_aside(
             name for name, digest in old["inputs"].items() if inputs.get(name, digest) != digest
         ]
         agents = sorted({line[2] for line in gone})
-        named = ", ".join(agents[:4] + ["..."] * (len(agents) > 4))
+        named = ", ".join([*agents[:4], "..."] if len(agents) > 4 else agents)
         reasons.append(f"{', '.join(edited) or f'the settings or games of {named}'} changed")
     keys = {x["key"] for x in old["matches"]}
     if labels := sorted({x.match.agent_label for x in stale if x.source.key in keys or x.tried}):
@@ -92,7 +190,7 @@ def reasons_to_set_aside(
 def set_aside(folder: Path, old: Manifest, reasons: list[str]) -> None:
     """Move the folder's results, with their report, to a folder of their own."""
     if (old["complete"] and (folder / RUNS).exists()) or count_finished(folder, old):
-        results = read_results(folder, old, Results)
+        results = Results(*read_results(folder, old))
         reports = [name for name in (REPORT, EXPORTS) if (folder / name).exists()]
         stamp = hashlib.sha256(json.dumps(old).encode()).hexdigest()[:8]
         # The same study may have been set aside before, with other runs or its own report.
@@ -119,8 +217,8 @@ def _saves(results: Results, folder: Path) -> bool:
 
 def write_results(folder: Path, manifest: Manifest, complete: bool) -> Results:
     """Gather the finished runs into the folder's tables."""
-    results = read_results(folder, manifest, Results)
-    write_tables(folder, results)
-    results.about = manifest | {"complete": complete}
-    write_manifest(folder, results.about)
-    return results
+    stored = read_results(folder, manifest)
+    write_tables(folder, stored)
+    about = manifest | {"complete": complete}
+    write_manifest(folder, about)
+    return Results(stored.runs, stored.curves, about)

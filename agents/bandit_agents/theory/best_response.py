@@ -1,14 +1,13 @@
 """The exact best response of an adaptive adversary to an agent, on losses in {0, 1}."""
 
-from typing import Any
-
 import numpy as np
 
-from bandit_agents.arms.minimax_program import Gaps, loss_vectors, widen
-from bandit_agents.arms.player import ArmsPlayer
+from bandit_agents.arms.adversarial.minimax_program import Gaps, loss_vectors, widen
+from bandit_agents.arms.agent import ArmsPlayer
+from bandit_agents.comparison.statistics.estimates import Numbers
 from bandit_agents.core.agent import plays_batches
-from bandit_agents.core.batches import start_batch
-from bandit_agents.core.hints import AgentLike
+from bandit_agents.core.copies import start_batch
+from bandit_agents.core.protocols import AgentLike, StatesPolicy
 from bandit_agents.theory.history_tree import HistoryTree
 from bandit_agents.theory.planning import Planner
 from bandit_envs.arrays import Vector
@@ -18,11 +17,15 @@ from bandit_envs.streams import as_seeds
 
 # The most histories that the last round may have: for kernels, for other batched agents and
 # those whose p_t is costly, and for plain Python.
-_COMPILED_HISTORIES, _BATCHED_HISTORIES, _PLAIN_HISTORIES = 4**11, 4**9, 4**7
+_COMPILED_HISTORIES = 4**11
+_BATCHED_HISTORIES = 4**9
+_PLAIN_HISTORIES = 4**7
 _MAX_SUMS = 3e9
 _SUMS_A_CALL = 2000
-_LONGEST_PLANNED, _ROUNDS_A_PASS = 5000, 600_000
-_MOST_SCATTER, _AGREEMENT = 0.005, 0.01
+_LONGEST_PLANNED = 5000
+_ROUNDS_A_PASS = 600_000
+_MOST_SCATTER = 0.005
+_AGREEMENT = 0.01
 
 
 def worst_case_regret(agent: AgentLike, horizon: int, arms: int = 2) -> float:
@@ -80,18 +83,22 @@ def _on_a_grid(tree: HistoryTree) -> Adversary:
         f"the exact best response to {tree.name} is found up to horizon={_longest(tree)}, and "
         "a longer one only if {}: use attack for a lower bound"
     )
-    if not hasattr(tree.agent, "policy"):
+    planner = Planner(tree.agent, tree.game)
+    if not isinstance(tree.agent, StatesPolicy):
         raise ValueError(refusal.format("it has a policy()"))
-    planner, plan, runs = Planner(tree.agent, tree.game), None, _ROUNDS_A_PASS // tree.horizon
+    plan = None
+    runs = _ROUNDS_A_PASS // tree.horizon
     for seeds in np.arange(3 * runs, dtype=np.uint64).reshape(3, runs):
         planner.learn(seeds, plan)
         if planner.motion.scatter > _MOST_SCATTER or np.ptp(planner.motion.first) > 1e-5:
             raise ValueError(refusal.format("p_t moves smoothly, and is its whole state"))
         solved = planner.solve(18)
-        plan, regret = solved.plan(), solved.regret(planner.motion.first)
+        plan = solved.plan()
+        regret = solved.regret(planner.motion.first)
     for scale in 2, 4, 8:
         solved = planner.solve(18 * scale, reach=scale)
-        before, regret = regret, solved.regret(planner.motion.first)
+        before = regret
+        regret = solved.regret(planner.motion.first)
         if abs(regret - before) <= _AGREEMENT * regret:
             found = {"agent": tree.name, "planned": regret}
             return Adversary("plan", tree.arguments, solved.plan(), found)
@@ -102,7 +109,8 @@ class _Solution:
     """Backward induction on the agent's history and the gaps between the arms' totals."""
 
     def __init__(self, tree: HistoryTree) -> None:
-        self.tree, self._losses = tree, loss_vectors(tree.arms)
+        self.tree = tree
+        self._losses = loss_vectors(tree.arms)
         self._values: dict[tuple[int, Gaps], Vector] = {}
 
     def value(self, t: int, gaps: Gaps) -> Vector:
@@ -114,13 +122,14 @@ class _Solution:
             self._values[t, gaps] = value
         return self._values[t, gaps]
 
-    def _after(self, t: int, gaps: Gaps, move: int, histories: Any) -> Any:
+    def _after(self, t: int, gaps: Gaps, move: int, histories: int | slice) -> Numbers:
         """Return the same for these histories, if the adversary makes this move now."""
-        tree, losses = self.tree, self._losses[move]
+        tree = self.tree
+        losses = self._losses[move]
         left = tree.horizon - t - 1
         gaps, best = widen(gaps, losses, left)
         later = self.value(t + 1, gaps).reshape(-1, tree.arms, tree.outcomes) if left else None
-        total = -best
+        total: Numbers = -best
         for arm, loss in enumerate(losses):
             to_come = 0 if later is None else later[histories, arm, tree.outcome(arm, move)]
             total = total + tree.policies[t][arm, histories] * (loss + to_come)
@@ -128,7 +137,8 @@ class _Solution:
 
     def moves(self) -> list[list[int]]:
         """Return the best losses after each sequence of arms, the shortest first."""
-        tree, chosen = self.tree, []
+        tree = self.tree
+        chosen = []
         states = [(0, (0,) * tree.arms)]
         for t in range(tree.horizon):
             following = []

@@ -1,9 +1,6 @@
 """Proved bounds and exact values, gathered from the families of games."""
 
-from typing import Any
-
-import gymnasium as gym
-
+from bandit_agents.arms.adversarial.minimax import Minimax, minimax_regret
 from bandit_agents.arms.bounds import (
     gap_bound,
     high_probability_bound,
@@ -11,10 +8,10 @@ from bandit_agents.arms.bounds import (
     pseudo_regret_bound,
     resolved,
 )
-from bandit_agents.arms.minimax import Minimax, minimax_regret
 from bandit_agents.core.family import family_of
-from bandit_agents.core.hints import AgentLike
+from bandit_agents.core.protocols import AgentLike
 from bandit_envs import Description
+from bandit_envs.envs.interface import Env
 
 __all__ = [
     "Minimax", "gap_bound", "high_probability_bound", "lower_bound", "minimax_regret",
@@ -22,7 +19,7 @@ __all__ = [
 ]  # fmt: skip
 
 
-def regret_bound(agent: AgentLike, game: gym.Env[Any, Any] | Description) -> float | None:
+def regret_bound(agent: AgentLike, game: Env | Description) -> float | None:
     """Return the best proved bound on mean realized regret, or ``None`` if no theorem applies.
 
     A bound on pseudo-regret that holds for every fixed table serves for oblivious losses, random

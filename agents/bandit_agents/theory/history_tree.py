@@ -6,24 +6,75 @@ of the arm played or, with full information, the move itself.
 
 import copy
 import dataclasses
+import random
 from collections.abc import Callable
 from typing import Any
 
 import numpy as np
+from numpy.typing import ArrayLike
 
-from bandit_agents.arms.minimax_program import loss_vectors
-from bandit_agents.core.agent import plays_batches, takes_observation
-from bandit_agents.core.batches import sends_distributions, start_batch
-from bandit_agents.core.hints import AgentLike
+from bandit_agents.arms.adversarial.minimax_program import loss_vectors
+from bandit_agents.comparison.statistics.estimates import Numbers
+from bandit_agents.core.agent import needed_feedback, plays_batches, takes_observation
+from bandit_agents.core.copies import sends_distributions, start_batch
 from bandit_agents.core.names import label_of, make_agent
-from bandit_agents.theory.steering import steered_copy
-from bandit_envs.arms.game import ArmsGame
+from bandit_agents.core.protocols import AgentLike, OneRunAgent, StatesPolicy
+from bandit_envs.arms.game import ArmsBatch, ArmsGame, ArmsRound
 from bandit_envs.arms.stochastic import Stochastic
 from bandit_envs.arms.trackers import WantsPolicy
-from bandit_envs.arrays import Indices, Matrix
+from bandit_envs.arrays import Indices, Matrix, Vector
 from bandit_envs.checks import MAX_HORIZON, whole
 from bandit_envs.core.ledger import of_run
+from bandit_envs.core.round import Action
+from bandit_envs.envs.interface import Env
 from bandit_envs.envs.single import BanditEnv
+
+
+class _Steered(np.random.Generator):
+    """Steers the usual ways of drawing from p to one arm, however unlikely that arm is.
+
+    It only proposes: the caller checks which arm the agent then plays.
+    """
+
+    arm: int | None = None
+    weights: Vector | None = None
+
+    def choice(self, a: Any, size: Any = None, *args: Any, **kwargs: Any) -> Any:
+        drawn = super().choice(a, size, *args, **kwargs)
+        steered = self.arm is not None and self.arm in (range(a) if np.ndim(a) == 0 else list(a))
+        return self.arm if steered and size is None else drawn
+
+    def random(self, *args: Any, **kwargs: Any) -> Any:
+        if self.arm is None or self.weights is None or args or kwargs:
+            return super().random(*args, **kwargs)
+        return self.weights[: self.arm].sum() + self.weights[self.arm] / 2
+
+    def uniform(self, *args: Any, **kwargs: Any) -> Any:
+        return super().uniform(*args, **kwargs) if args or kwargs else self.random()
+
+    def __deepcopy__(self, memo: dict[int, Any]) -> "_Steered":
+        return _Steered(np.random.PCG64(0))
+
+
+def steered_copy(
+    agent: OneRunAgent, env: Env, attempt: int, arm: int | None, p: Vector | None
+) -> OneRunAgent:
+    """Copy an agent, and give its generators a new seed. They favour ``arm``, if it is given."""
+    memo: dict[int, Any] = {id(env): env}
+    twin = copy.deepcopy(agent, memo)
+    plain = [key for key, part in memo.items() if type(part) is np.random.Generator]
+    if plain:
+        memo = {id(env): env} | {key: _Steered(np.random.PCG64(0)) for key in plain}
+        twin = copy.deepcopy(agent, memo)
+    for place, part in enumerate(memo.values()):
+        seed = attempt * len(memo) + place
+        if isinstance(part, _Steered):
+            part.bit_generator.state = np.random.PCG64(seed).state
+            part.arm, part.weights = arm, p
+        elif isinstance(part, random.Random | np.random.RandomState):
+            part.seed(seed)
+    return twin
+
 
 MAX_ARMS = 8
 _BATCH_RUNS = 2048
@@ -35,6 +86,10 @@ _SAME = 1e-5
 _STANDARD_ERRORS = 6
 
 
+_CopyAt = Callable[[int, int | None, Vector | None], tuple[OneRunAgent, Vector]]
+"""Gives a `steered_copy` of the agent at some history, and its latest observation."""
+
+
 class HistoryTree:
     """``policies[t]`` is p_t as ``[arm, history]``, once `read` has run."""
 
@@ -42,15 +97,18 @@ class HistoryTree:
         self.horizon = horizon = whole("horizon", horizon, 1, MAX_HORIZON)
         self.arms = arms = whole("arms, in an exact game,", arms, 2, MAX_ARMS)
         self.arguments = {"horizon": horizon, "arms": arms}
-        self.agent, self.name = make_agent(agent), label_of(agent)
-        self.full = getattr(self.agent, "feedback", "bandit") == "full"
+        self.agent = make_agent(agent)
+        self.name = label_of(agent)
+        self.full = needed_feedback(self.agent) == "full"
         self.outcomes = 2**arms if self.full else 2
         self.branches = arms * self.outcomes
         self.moves = np.array(loss_vectors(arms), dtype=np.float64)
         self.policies: list[Matrix] = []
         self._takes_observation = takes_observation(self.agent)
         feedback = "full" if self.full else "bandit"
-        game = ArmsGame(Stochastic(arms), horizon, "arm", (WantsPolicy(),), feedback=feedback)
+        game = ArmsGame(
+            Stochastic(arms), horizon, "arm", layers=(WantsPolicy(),), feedback=feedback
+        )
         other = dataclasses.replace(game, actions="distribution")
         # An agent that lets the environment draw can be led down any history.
         self.game = other if self._sends_distributions(other) else game
@@ -64,10 +122,10 @@ class HistoryTree:
         except Exception:  # It refuses this mode. A real fault shows again in the other.
             return False
 
-    def outcome(self, arm: Any, move: Any) -> Any:
+    def outcome(self, arm: Numbers, move: Numbers) -> Numbers:
         return move if self.full else self.moves[move, arm].astype(np.int64)
 
-    def child(self, history: Any, arm: Any, outcome: Any) -> Any:
+    def child(self, history: Numbers, arm: Numbers, outcome: Numbers) -> Numbers:
         """Return the number of the history that is one round longer."""
         return (history * self.arms + arm) * self.outcomes + outcome
 
@@ -86,7 +144,7 @@ class HistoryTree:
             return self.moves[outcome, arm, None], {"arm": arm, "losses": self.moves[outcome]}
         return outcome[:, None].astype(np.float64), {"arm": arm}
 
-    def _checked(self, actions: np.ndarray, policies: Any) -> Matrix:
+    def _checked(self, actions: np.ndarray, policies: ArrayLike | None) -> Matrix:
         """Return p_t as ``[arm, run]``. An agent that gives none is taken to be deterministic."""
         if self.game.actions == "distribution":
             batch = self.game.start(np.zeros(len(actions), dtype=np.uint64))
@@ -101,7 +159,8 @@ class HistoryTree:
     def _read_paths(self, paths: Indices) -> None:
         """Lead each run of a batch down the path to one history of the last round."""
         player, _ = start_batch(self.agent, self.game, paths.astype(np.uint64))
-        runs, led = np.arange(len(paths)), np.ones(len(paths), dtype=bool)
+        runs = np.arange(len(paths))
+        led = np.ones(len(paths), dtype=bool)
         for t in range(self.horizon):
             p = self._checked(player.actions(), player.policies())
             stride = self.branches ** (self.horizon - 1 - t)
@@ -114,22 +173,23 @@ class HistoryTree:
             # No agent need survive an arm that it would never play.
             led &= p[arm, runs] > _NEGLIGIBLE
             arm = arm if led.all() else np.where(led, arm, p.argmax(axis=0))
+            assert isinstance(player.round, ArmsRound)
             player.round.arm[:] = arm
             player.observe(*self._shown(arm, outcome))
 
-    def _fresh(self, attempt: int, arm: int | None, p: Any) -> Any:
+    def _fresh(self, attempt: int, arm: int | None, p: Vector | None) -> tuple[OneRunAgent, Vector]:
         agent = copy.deepcopy(self.agent)
         agent.reset(self.env, seed=attempt)
         return steered_copy(agent, self.env, attempt, arm, p), np.zeros(1)
 
-    def _ask(self, agent: Any, observation: np.ndarray) -> tuple[Any, np.ndarray]:
+    def _ask(self, agent: OneRunAgent, observation: np.ndarray) -> tuple[Action, np.ndarray]:
         action = agent.act(observation) if self._takes_observation else agent.act()
-        policy = agent.policy() if hasattr(agent, "policy") else None
-        return action, self._checked(np.array([action]), None if policy is None else [policy])[:, 0]
+        policy = agent.policy() if isinstance(agent, StatesPolicy) else None
+        return action, self._checked(
+            np.array([action]), None if policy is None else np.array([policy])
+        )[:, 0]
 
-    def _read_branch(
-        self, copy_at: Callable[..., Any], t: int, history: int, chance: float
-    ) -> None:
+    def _read_branch(self, copy_at: _CopyAt, t: int, history: int, chance: float) -> None:
         """Read a plain agent. ``copy_at`` copies it at this history, with its observation."""
         first, observation = copy_at(0, None, None)
         action, p = self._ask(first, observation)
@@ -143,16 +203,18 @@ class HistoryTree:
                 child = self.child(history, arm, outcome)
                 self._read_branch(self._after(agent, arm, outcome), t + 1, child, chance * p[arm])
 
-    def _after(self, agent: Any, arm: int, outcome: int) -> Callable[..., Any]:
-        def copy_at(*steering: Any) -> Any:
-            later = steered_copy(agent, self.env, *steering)
+    def _after(self, agent: OneRunAgent, arm: int, outcome: int) -> _CopyAt:
+        def copy_at(
+            attempt: int, favoured: int | None, p: Vector | None
+        ) -> tuple[OneRunAgent, Vector]:
+            later = steered_copy(agent, self.env, attempt, favoured, p)
             losses, info = self._shown(np.array([arm]), np.array([outcome]))
             later.observe(losses[0], of_run(info, 0))
             return later, losses[0]
 
         return copy_at
 
-    def _draw_until(self, copy_at: Callable[..., Any], t: int, arm: int, p: np.ndarray) -> Any:
+    def _draw_until(self, copy_at: _CopyAt, t: int, arm: int, p: np.ndarray) -> OneRunAgent:
         for attempt in range(1, _TRIES):
             agent, observation = copy_at(attempt, arm if attempt == 1 else None, p)
             action, again = self._ask(agent, observation)
@@ -178,7 +240,9 @@ class HistoryTree:
         seeds = np.arange(_CHECKED_RUNS, dtype=np.uint64) + np.uint64(2**31)
         # An agent with no policy() must be able to play, so nothing here asks for p_t.
         player, batch = start_batch(self.agent, dataclasses.replace(self.game, layers=()), seeds)
-        runs, history = np.arange(len(seeds)), np.zeros(len(seeds), dtype=np.int64)
+        runs = np.arange(len(seeds))
+        assert isinstance(batch, ArmsBatch)
+        history = np.zeros(len(seeds), dtype=np.int64)
         excess, variance = np.zeros((2, self.arms + 1))
         for t, known in enumerate(self.policies):
             p = self._checked(player.actions(), player.policies())

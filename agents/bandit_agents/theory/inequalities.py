@@ -55,7 +55,8 @@ def bernstein_tail(deviation: float, variance: float, step: float, form: str = "
         >>> round(bernstein_tail(10, variance=9, step=1), 3)
         0.017
     """
-    variance, step = positive("variance", variance), positive("step", step)
+    variance = positive("variance", variance)
+    step = positive("step", step)
     u = step * real("deviation", deviation, 0) / variance
     h = u * u / (2 + 2 * u / 3)
     # Below 1e-4 the forms agree to ten digits, which the sharp one would lose to cancellation.

@@ -1,16 +1,18 @@
 """A `Cost` holds a user's settings. On a domain and a horizon it becomes a `CostSequence`."""
 
 from abc import ABC, abstractmethod
+from collections.abc import Iterator
 from dataclasses import KW_ONLY, dataclass, field
 from typing import Any
 
 import numpy as np
 
-from bandit_envs.arrays import Grid, Matrix, Vector
+from bandit_envs.arrays import Grid, Matrix, Stack, Vector
 from bandit_envs.checks import MAX_LOSS
 from bandit_envs.convex.costs.data import as_table, derived
 from bandit_envs.convex.costs.schedules import Directions, Schedule, TableSchedule
 from bandit_envs.convex.domains.base import Domain
+from bandit_envs.convex.hindsight.totals import Question, Total
 from bandit_envs.kernels import Kernel, Steps, bind
 from bandit_envs.kernels.steps import Values
 from bandit_envs.tables import Table
@@ -64,6 +66,10 @@ class CostSequence:
     """That multiple. The spread is the sum of the terms' squared deviations from their mean."""
 
     @property
+    def cost_range(self) -> tuple[float, float]:
+        return self.constants.low, self.constants.high
+
+    @property
     def steerable(self) -> bool:
         """Whether its terms are a direction in the unit ball, which an adversary may choose."""
         return isinstance(self.schedule, Directions)
@@ -89,7 +95,11 @@ class CostSequence:
         """Return each run's best point for one round with these terms, if a formula gives it."""
         return None
 
-    def total(self, terms: Matrix, counts: Vector) -> Any:
+    def sums(self, questions: list[Question]) -> Iterator[Stack]:
+        """Answer the questions that a total of a user's cost asks."""
+        raise NotImplementedError
+
+    def total(self, terms: Matrix, counts: Vector) -> Total:
         """Return the sum of the rounds in a history, as the hindsight solver takes it."""
         raise NotImplementedError
 

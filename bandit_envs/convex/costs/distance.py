@@ -2,7 +2,6 @@
 
 import math
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
 
@@ -90,7 +89,7 @@ class _Norms(_Distances):
     evaluate_kernel = norm
 
     def total(self, terms: Matrix, counts: Vector) -> NormTotal:
-        return NormTotal(self, terms, counts)
+        return NormTotal(self, terms, counts, self.targets(terms))
 
 
 @dataclass(eq=False)
@@ -103,15 +102,18 @@ class _Targeted(ScheduledCost):
         if self.scale is not None:
             positive("scale", self.scale)
 
-    def _parts(self, domain: Domain, horizon: int, power: int) -> tuple[Schedule, Any, float]:
+    def _parts(self, domain: Domain, horizon: int, power: int) -> tuple[Schedule, State, float]:
         """Return the schedule, the formula's constants, and a bound on the distance."""
         targets = self._vectors(domain)
         if targets is None:
-            reach, origin = domain.inner_radius / 2, domain.centre
+            reach = domain.inner_radius / 2
+            origin = domain.centre
             farthest = domain.outer_radius + reach
             scale = self.scale or farthest**-power
         else:
-            reach, origin, scale = 1.0, np.zeros(domain.dim), self.scale or 1.0
+            reach = 1.0
+            origin = np.zeros(domain.dim)
+            scale = self.scale or 1.0
             farthest = domain.outer_radius + np.linalg.norm(targets - domain.centre, axis=1).max()
         formula = {"scale": float(scale), "offset": 0.0, "reach": reach, "origin": origin.copy()}
         return self._schedule(domain, horizon), formula, float(farthest)
@@ -135,7 +137,7 @@ class Quadratic(_Targeted):
     def on(self, domain: Domain, horizon: int) -> CostSequence:
         schedule, formula, farthest = self._parts(domain, horizon, 2)
         scale = formula["scale"]
-        high = 1.0 if self.scale is self.target is None else scale * farthest**2
+        high = 1.0 if self.scale is None and self.target is None else scale * farthest**2
         constants = Constants(0.0, high, 2 * scale * farthest, 2 * scale, 2 * scale)
         return _Quadratics(domain, schedule, constants, formula)
 
@@ -153,7 +155,7 @@ class Norm(_Targeted):
     def on(self, domain: Domain, horizon: int) -> CostSequence:
         schedule, formula, farthest = self._parts(domain, horizon, 1)
         scale = formula["scale"]
-        high = 1.0 if self.scale is self.target is None else scale * farthest
+        high = 1.0 if self.scale is None and self.target is None else scale * farthest
         return _Norms(domain, schedule, Constants(0.0, high, scale), formula)
 
 

@@ -4,11 +4,12 @@ import itertools
 import math
 import numbers
 import reprlib
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import KW_ONLY, dataclass
 from typing import Any
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from bandit_envs.arrays import Matrix, Stack, Vector
 from bandit_envs.checks import MAX_LOSS, flag, interval, numeric, positive, real
@@ -48,10 +49,10 @@ class Function(Cost):
         5.0
     """
 
-    cost: Callable[[int, Any], Any]
+    cost: Callable[[int, np.ndarray], Any]
     bound: float | tuple[float, float] = 1.0
     _: KW_ONLY
-    gradient: Callable[[int, Any], Any] | None = None
+    gradient: Callable[[int, np.ndarray], Any] | None = None
     lipschitz: float | None = None
     convexity: float = 0.0
     smoothness: float | None = None
@@ -99,16 +100,21 @@ class Functions(CostSequence):
 
     def __init__(self, given: Function, domain: Domain) -> None:
         super().__init__(domain, Schedule(), given.constants())
-        self._given, self.fixed, self.has_gradient = given, given.fixed, given.gradient is not None
+        self._given = given
+        self.fixed = given.fixed
+        self.has_gradient = given.gradient is not None
         # Differences take 2d points a solve, and all the solves hold theirs at once.
         self.solves_ahead = _CELLS_AT_ONCE // domain.dim ** (1 if self.has_gradient else 2) // 2
         low, high = self.constants.low, self.constants.high
         self._slack = _ROUNDING * (high - low)
         self._range = low - self._slack, high + self._slack
 
-    def _caller(self, name: str, shape: tuple[int, ...]) -> Callable[[int, Matrix], Any]:
+    def _caller(
+        self, name: str, shape: tuple[int, ...]
+    ) -> Callable[[int, Matrix], Sequence[Any] | np.ndarray]:
         """Return the user's "cost" or "gradient" as a function from points to this shape."""
-        function, read = getattr(self._given, name), _one_number if name == "cost" else _one_slope
+        function = getattr(self._given, name)
+        read = _one_number if name == "cost" else _one_slope
 
         def together(t: int, points: Matrix) -> np.ndarray:
             output = function(t, points.copy("K"))
@@ -137,13 +143,15 @@ class Functions(CostSequence):
         """Return the "cost" as ``[round, point]``, or the "gradient" with one more axis."""
         is_cost = name == "cost"
         shape = points.shape[: 1 if is_cost else 2]
-        call, outputs = self._caller(name, shape), np.empty((len(rounds), *shape))
+        call = self._caller(name, shape)
+        outputs = np.empty((len(rounds), *shape))
         for index, t in enumerate(rounds):
             outputs[index] = call(t, points)
         rows = outputs.reshape(len(rounds) * len(points), -1)
         low, high = self._range if is_cost else (-MAX_COORDINATE, MAX_COORDINATE)
         if (fault := first_outside(rows, low, high)) >= 0:
-            t, x = rounds[fault // len(points)], points[fault % len(points)]
+            t = rounds[fault // len(points)]
+            x = points[fault % len(points)]
             if is_cost:
                 raise ValueError(self._past_bound(t, x, rows[fault, 0]))
             coordinates(f"gradient({t}, x)", rows[fault])  # It raises.
@@ -153,14 +161,18 @@ class Functions(CostSequence):
         return self._outputs("cost", range(t, t + 1), points)[0]
 
     def evaluating(self, terms: Matrix, x: Matrix, value: Vector, gradient: Matrix) -> Steps:
-        points, (low, high), needs_gradient = x.T, self._range, len(gradient) > 0
-        of_all, of_one = self._caller("cost", value.shape), self._caller("cost", (1,))
+        points = x.T
+        low, high = self._range
+        needs_gradient = len(gradient) > 0
+        of_all = self._caller("cost", value.shape)
+        of_one = self._caller("cost", (1,))
 
         def evaluate(t: int) -> None:
             value[:] = of_all(t, points)
             if self.fixed and t:
                 run = t % len(value)  # One run a round, so that the check costs a batch little.
-                now, first = value[run], of_one(0, points[run : run + 1])[0]
+                now = value[run]
+                first = of_one(0, points[run : run + 1])[0]
                 if not (math.isclose(now, first, abs_tol=self._slack) or math.isnan(now)):
                     raise ValueError(
                         f"the cost is marked fixed, but rounds 0 and {t} differ at {points[run]}"
@@ -179,32 +191,35 @@ class Functions(CostSequence):
 
         Each answer holds the sums, their rounding errors, and the sums of absolute values.
         """
-        name, keys = questions[0][0], [points.tobytes() for _, points, _ in questions]
+        name = questions[0][0]
+        keys = [points.tobytes() for _, points, _ in questions]
         # Equal questions share their rows. Those that need the most rounds come first.
         distinct = dict(zip(keys[::-1], (points for _, points, _ in questions[::-1]), strict=True))
         ends = dict(zip(distinct, itertools.accumulate(map(len, distinct.values())), strict=True))
-        stacked, done = np.concatenate(list(distinct.values())), 0
+        stacked = np.concatenate(list(distinct.values()))
+        done = 0
         totals = np.zeros((3, *stacked.shape[: 1 if name == "cost" else 2]))
         for index, (_, asked, rounds) in enumerate(questions):
             points = stacked[: max(ends[key] for key in keys[index:])]
             while block := range(done, min(rounds, done + 1 + _CELLS_AT_ONCE // points.size)):
-                rows, done = self._outputs(name, block, points).reshape(len(block), -1), block.stop
+                rows = self._outputs(name, block, points).reshape(len(block), -1)
+                done = block.stop
                 _add_rows.run(rows, *totals.reshape(3, -1))
             yield totals[:, : ends[keys[index]]][:, -len(asked) :].copy()
 
     def total(self, terms: Matrix, counts: Vector) -> FunctionTotal:
-        return FunctionTotal(self, terms, counts)
+        return FunctionTotal(self, terms, counts, self.fixed)
 
 
-def _one_slope(value: Any, t: int, x: Vector) -> Vector:
+def _one_slope(value: object, t: int, x: Vector) -> Vector:
     slope = numeric(name := f"gradient({t}, x)", value)
     return slope.copy() if slope.shape == x.shape else coordinates(name, slope, len(x))
 
 
-def _one_number(value: Any, t: int, x: Vector) -> float:
+def _one_number(value: ArrayLike | None, t: int, x: Vector) -> float:
     if isinstance(value, float):
         return value
-    if (not isinstance(value, numbers.Real) and np.size(value) != 1) or value is None:
+    if value is None or (not isinstance(value, numbers.Real) and np.size(value) != 1):
         raise ValueError(
             f"cost({t}, x) must return one number, got {reprlib.repr(value)}. "
             "For a cost of many points at once, give Function(cost, batched=True)"

@@ -2,26 +2,112 @@
 
 import functools
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from bandit_envs.arrays import Grid, Matrix, Vector
-from bandit_envs.convex.costs import ridge_kernels
 from bandit_envs.convex.costs.base import Constants, CostSequence, ScheduledCost
 from bandit_envs.convex.costs.data import labels_beside
 from bandit_envs.convex.costs.schedules import Schedule
 from bandit_envs.convex.domains.base import Domain
 from bandit_envs.convex.hindsight import totals
-from bandit_envs.kernels import Kernel
+from bandit_envs.elementary import exp, log, multiply_add
+from bandit_envs.kernels import Kernel, inline, kernel
+from bandit_envs.tables import Table
 from bandit_envs.tables.loading import TableLike
 
+
+@inline
+def _inner(
+    scale: float, offset: float, origin: Vector, terms: Matrix, x: Matrix, z: Vector
+) -> None:
+    """Write ``z = offset + scale * vector @ (x - origin)``, less the label if there is one."""
+    dim, runs = x.shape
+    for run in range(runs):
+        z[run] = 0.0
+    for i in range(dim):
+        middle = origin[i]
+        for run in range(runs):
+            z[run] = multiply_add(terms[i, run], x[i, run] - middle, z[run])
+    for run in range(runs):
+        z[run] = multiply_add(scale, z[run], offset)
+    for label in range(dim, len(terms)):
+        for run in range(runs):
+            z[run] -= terms[label, run]
+
+
+@kernel
+def linear(
+    scale: float, offset: float, origin: Vector, terms: Matrix, x: Matrix, value: Vector,
+    gradient: Matrix,
+) -> None:  # fmt: skip
+    _inner(scale, offset, origin, terms, x, value)
+    for i in range(len(gradient)):
+        for run in range(len(value)):
+            gradient[i, run] = scale * terms[i, run]
+
+
+@kernel
+def absolute(
+    scale: float, offset: float, origin: Vector, terms: Matrix, x: Matrix, value: Vector,
+    gradient: Matrix,
+) -> None:  # fmt: skip
+    _inner(scale, offset, origin, terms, x, value)
+    for i in range(len(gradient)):
+        for run in range(len(value)):
+            sign = np.sign(value[run])
+            gradient[i, run] = sign * scale * terms[i, run]
+    for run in range(len(value)):
+        value[run] = abs(value[run])
+
+
+@kernel
+def hinge(
+    scale: float, offset: float, origin: Vector, terms: Matrix, x: Matrix, value: Vector,
+    gradient: Matrix,
+) -> None:  # fmt: skip
+    _inner(scale, offset, origin, terms, x, value)
+    for i in range(len(gradient)):
+        for run in range(len(value)):
+            gradient[i, run] = scale * terms[i, run] if value[run] > 0 else 0.0
+    for run in range(len(value)):
+        value[run] = max(value[run], 0.0)
+
+
+@kernel
+def logistic(
+    scale: float, offset: float, origin: Vector, terms: Matrix, x: Matrix, value: Vector,
+    gradient: Matrix,
+) -> None:  # fmt: skip
+    _inner(scale, offset, origin, terms, x, value)
+    for i in range(len(gradient)):
+        for run in range(len(value)):
+            small = exp(-abs(value[run]))
+            slope = (1.0 if value[run] > 0 else small) / (1 + small)
+            gradient[i, run] = slope * scale * terms[i, run]
+    for run in range(len(value)):
+        value[run] = max(value[run], 0.0) + log(1 + exp(-abs(value[run])))
+
+
+@kernel
+def log_wealth(
+    scale: float, offset: float, origin: Vector, terms: Matrix, x: Matrix, value: Vector,
+    gradient: Matrix,
+) -> None:  # fmt: skip
+    _inner(scale, offset, origin, terms, x, value)
+    for i in range(len(gradient)):
+        for run in range(len(value)):
+            gradient[i, run] = -scale * terms[i, run] / value[run]
+    for run in range(len(value)):
+        value[run] = -log(value[run])
+
+
 _LINKS: dict[Kernel, totals.Link] = {
-    ridge_kernels.absolute: functools.partial(totals.kinked, -1.0),
-    ridge_kernels.hinge: functools.partial(totals.kinked, 0.0),
-    ridge_kernels.logistic: totals.softplus,
-    ridge_kernels.log_wealth: totals.minus_log,
+    absolute: functools.partial(totals.kinked, -1.0),
+    hinge: functools.partial(totals.kinked, 0.0),
+    logistic: totals.softplus,
+    log_wealth: totals.minus_log,
 }
 
 
@@ -32,12 +118,14 @@ class _Products(CostSequence):
         self, kernel: Kernel, domain: Domain, schedule: Schedule, constants: Constants, **z: float
     ) -> None:
         super().__init__(domain, schedule, constants)
-        self.evaluate_kernel, self.summed = kernel, kernel is ridge_kernels.linear
+        self.evaluate_kernel = kernel
+        self.summed = kernel is linear
         origin = domain.centre if self.steerable else np.zeros(domain.dim)
         self.formula = {"scale": 1.0, "offset": 0.0, "origin": origin.copy()} | z
 
     def best_of_mean(self, terms: Matrix) -> Matrix | None:
-        scale, offset = self.formula["scale"], self.formula["offset"]
+        scale = self.formula["scale"]
+        offset = self.formula["offset"]
         if self.summed:
             return self.domain.lowest_columns(scale * terms)
         # A drawn unit direction's absolute value vanishes r/2 from the centre.
@@ -47,10 +135,15 @@ class _Products(CostSequence):
         return totals.InnerProductTotal(self, terms, counts, _LINKS[self.evaluate_kernel])
 
 
-def _extent(domain: Domain, vectors: Grid, labels: Any = 0.0) -> tuple[float, float, float]:
+def _extent(
+    domain: Domain, vectors: Grid, labels: ArrayLike | None = None
+) -> tuple[float, float, float]:
     """Return the least and greatest ``vector @ x - label``, and the longest vector."""
     low, high = domain.span(vectors)
-    return float(min(low - labels)), float(max(high - labels)), float(domain.lengths(vectors).max())
+    if labels is not None:
+        low = low - np.asarray(labels)
+        high = high - np.asarray(labels)
+    return float(low.min()), float(high.max()), float(domain.lengths(vectors).max())
 
 
 @dataclass(eq=False)
@@ -71,7 +164,8 @@ class Linear(ScheduledCost):
         self._keep("slope")
 
     def on(self, domain: Domain, horizon: int) -> CostSequence:
-        slopes, formula = self._vectors(domain), ridge_kernels.linear
+        slopes = self._vectors(domain)
+        formula = linear
         schedule = self._schedule(domain, horizon)
         if slopes is None:
             scale = 0.5 / domain.outer_radius
@@ -91,7 +185,8 @@ class _Labelled(ScheduledCost):
         self._keep("features")
         if self._table is None or self.labels is None:
             return
-        self.labels, rows = labels_beside(self._table, self.labels), len(self._table.values)
+        self.labels = labels_beside(self._table, self.labels)
+        rows = len(self._table.values)
         if len(self.labels) != rows:
             raise ValueError(f"there are {rows} rows of features, but {len(self.labels)} labels")
         if not np.isfinite(self.labels).all():
@@ -100,7 +195,8 @@ class _Labelled(ScheduledCost):
 
     def _signed(self, domain: Domain) -> Matrix:
         """Return each row of features times its label, as -1 or 1."""
-        features, name = self._vectors(domain), type(self).__name__
+        features = self._vectors(domain)
+        name = type(self).__name__
         if features is None:
             raise ValueError(f"the {name} cost needs your data: features and labels")
         labels = np.asarray(self.labels)
@@ -123,11 +219,14 @@ class Absolute(_Labelled):
     """
 
     def on(self, domain: Domain, horizon: int) -> CostSequence:
-        features, formula = self._vectors(domain), ridge_kernels.absolute
+        features = self._vectors(domain)
+        formula = absolute
         if features is None:
             reach = domain.inner_radius / 2
-            scale, schedule = 1 / (domain.outer_radius + reach), self._schedule(domain, horizon)
-            constants, offset = Constants(0, 1, scale), -scale * reach
+            scale = 1 / (domain.outer_radius + reach)
+            schedule = self._schedule(domain, horizon)
+            constants = Constants(0, 1, scale)
+            offset = -scale * reach
             return _Products(formula, domain, schedule, constants, scale=scale, offset=offset)
         low, high, length = _extent(domain, features, self.labels)
         schedule = self._schedule(domain, horizon, np.c_[features, self.labels])
@@ -149,7 +248,7 @@ class Hinge(_Labelled):
         low, _, length = _extent(domain, signed)
         schedule = self._schedule(domain, horizon, signed)
         constants = Constants(0.0, max(0.0, 1 - low), length)
-        return _Products(ridge_kernels.hinge, domain, schedule, constants, scale=-1.0, offset=1.0)
+        return _Products(hinge, domain, schedule, constants, scale=-1.0, offset=1.0)
 
 
 @dataclass(eq=False)
@@ -167,7 +266,7 @@ class Logistic(_Labelled):
         low, _, length = _extent(domain, signed)
         constants = Constants(0.0, float(np.logaddexp(0, -low)), length, 0.0, length**2 / 4)
         schedule = self._schedule(domain, horizon, signed)
-        return _Products(ridge_kernels.logistic, domain, schedule, constants, scale=-1.0)
+        return _Products(logistic, domain, schedule, constants, scale=-1.0)
 
 
 @dataclass(eq=False)
@@ -190,7 +289,8 @@ class LogWealth(ScheduledCost):
         require_positive(self._table, "relatives")
 
     def on(self, domain: Domain, horizon: int) -> CostSequence:
-        relatives: Any = self._vectors(domain)
+        relatives = self._vectors(domain)
+        assert relatives is not None
         low, high = domain.span(relatives)
         if low.min() <= 0:
             raise ValueError(
@@ -198,12 +298,13 @@ class LogWealth(ScheduledCost):
                 "use the simplex, or a domain of positive points"
             )
         steepest = float((domain.lengths(relatives) / low).max())
-        least, greatest = -float(np.log(high.max())), -float(np.log(low.min()))
+        least = -float(np.log(high.max()))
+        greatest = -float(np.log(low.min()))
         constants = Constants(least, greatest, steepest, 0.0, steepest**2)
         schedule = self._schedule(domain, horizon)
-        return _Products(ridge_kernels.log_wealth, domain, schedule, constants)
+        return _Products(log_wealth, domain, schedule, constants)
 
 
-def require_positive(table: Any, what: str) -> None:
+def require_positive(table: Table, what: str) -> None:
     if table.least <= 0:
         raise ValueError(f"{what} must be positive, but {table.locate(table.values <= 0)}")

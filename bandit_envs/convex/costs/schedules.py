@@ -5,11 +5,10 @@ them to ``terms[term, run]``. Rounds come in order, but one may be asked for aga
 """
 
 import math
-from typing import Any
 
 import numpy as np
 
-from bandit_envs.arrays import Grid, Indices, Keys, Matrix, Vector, aligned, sum_rows
+from bandit_envs.arrays import Grid, Indices, Keys, Matrix, Vector, Word, aligned, sum_rows
 from bandit_envs.checks import MAX_HORIZON, one_of, real, whole
 from bandit_envs.convex.domains.base import Domain
 from bandit_envs.core.layers import State
@@ -50,7 +49,8 @@ class Schedule:
     width = 0
     shared = True
     independent = False
-    phase, longer = MAX_HORIZON, 0
+    phase = MAX_HORIZON
+    longer = 0
 
     def start(self, keys: Keys) -> State:
         """Return the runs' ``terms``, with all else that the kernel names."""
@@ -68,10 +68,11 @@ class Schedule:
         """Draw a run's terms again, as ``[term, entry]``, with each entry's number of rounds."""
         stretches = np.arange(float(Schedule.entries(self, rounds)))
         when = stretches * self.phase + np.minimum(stretches, self.longer)
-        state = self.start(key) | {"keys": key}
-        history: Any = state["terms"]
+        state: State = self.start(key) | {"keys": key}
+        history: Matrix = state["terms"]
         if self.fill_kernel:
-            history, fill = np.empty((self.width, len(when))), Program(self.filling(state))
+            history = np.empty((self.width, len(when)))
+            fill = Program(self.filling(state))
             _fill_history.run(fill.code, when, state["terms"], history)
         return history, np.diff(when, append=rounds)
 
@@ -92,7 +93,8 @@ def fill_scattered(
 
 @kernel
 def fill_turning(speed: float, own: Matrix, across: Matrix, t: int, terms: Matrix) -> None:
-    cosine, sine = math.cos(speed * t), math.sin(speed * t)
+    cosine = math.cos(speed * t)
+    sine = math.sin(speed * t)
     for i in range(len(terms)):
         for run in range(terms.shape[1]):
             terms[i, run] = cosine * own[i, run] + sine * across[i, run]
@@ -122,14 +124,17 @@ class Directions(Schedule):
 
     def __init__(self, kind: str, domain: Domain, horizon: int, switches: int, turns: float):
         self.fill_kernel = self.KERNELS[one_of("schedule", kind, self.KERNELS)]
-        self.width, self._domain, self.independent = domain.dim, domain, kind == "iid"
+        self.width = domain.dim
+        self._domain = domain
+        self.independent = kind == "iid"
         switches = whole("switches", switches, 0, MAX_HORIZON)
         phases = {"fixed": 1, "switching": switches + 1}.get(kind, horizon)
         self.phase, self.longer = divmod(horizon, min(phases, horizon))
         self._speed = 2 * math.pi * real("turns", turns, 0, MAX_HORIZON) / horizon
 
     def start(self, keys: Keys) -> State:
-        instance, level = stream_keys(keys, "instance"), self._domain.level
+        instance = stream_keys(keys, "instance")
+        level = self._domain.level
         own = unit_vectors(instance, 0, self.width, level)
         terms = aligned(*own.shape)
         terms[:] = own
@@ -148,7 +153,7 @@ class Directions(Schedule):
 
 
 @inline
-def _drawn_row(key: int, t: int, rows: int) -> int:
+def _drawn_row(key: Word, t: int, rows: int) -> int:
     return int(uniform(key, t) * rows)
 
 
@@ -198,10 +203,13 @@ class TableSchedule(Schedule):
     def __init__(self, kind: str, table: Table, horizon: int) -> None:
         rows, self.width = table.values.shape
         self._source = table
-        one_of("schedule for a table", kind, ["fixed"] * (rows == 1) + list(self.KERNELS))
+        one_of(
+            "schedule for a table", kind, ["fixed", *self.KERNELS] if rows == 1 else self.KERNELS
+        )
         if rows > 1:
             self.fill_kernel = self.KERNELS[kind]
-            self.independent, self.shared = kind == "iid", kind != "iid"
+            self.independent = kind == "iid"
+            self.shared = kind != "iid"
             phases = min(rows, horizon) if kind == "switching" else horizon
             self.phase, self.longer = divmod(horizon, phases)
         self._pace = (rows - 1) / max(horizon - 1, 1)

@@ -32,7 +32,7 @@ class Constraints(NamedTuple):
     quadric: Matrix
 
 
-def coordinates(name: str, value: Any, dim: int | None = None) -> Vector:
+def coordinates(name: str, value: ArrayLike, dim: int | None = None) -> Vector:
     """Return ``value`` as a new vector of finite numbers. With ``dim``, one number will do."""
     vector = numeric(name, value)
     if dim is not None and vector.ndim == 0:
@@ -104,13 +104,15 @@ class Domain(ABC):
     @property
     def free_dim(self) -> int:
         """The d of the theory: the dimension of the affine hull."""
-        return self.dim - self.level
+        return self.dim - 1 if self.level else self.dim
 
     @functools.cached_property
     def bounds(self) -> tuple[Vector, Vector]:
         """The bounding box, as ``(low, high)``."""
-        axes = np.eye(self.dim) if self._bounds is None else np.empty(0)
-        ends = self._bounds or [self.lowest_columns(sign * axes).diagonal() for sign in (1, -1)]
+        ends = self._bounds
+        if ends is None:
+            axes = np.eye(self.dim)
+            ends = self.lowest_columns(axes).diagonal(), self.lowest_columns(-axes).diagonal()
         low, high = (coordinates("bounds", end, self.dim) for end in ends)
         return low, high
 
@@ -145,8 +147,10 @@ class Domain(ABC):
     def span(self, slopes: Matrix) -> tuple[Vector, Vector]:
         """Return bounds on ``slope @ x`` over the domain, for each row of ``slopes``."""
         low, high = self.bounds
-        middle, half = slopes @ (low + high) / 2, abs(slopes) @ (high - low) / 2
-        central, reach = slopes @ self.centre, self.outer_radius * self.lengths(slopes)
+        middle = slopes @ (low + high) / 2
+        half = abs(slopes) @ (high - low) / 2
+        central = slopes @ self.centre
+        reach = self.outer_radius * self.lengths(slopes)
         least = np.maximum(middle - half, central - reach)
         return least, np.minimum(middle + half, central + reach)
 
@@ -208,7 +212,7 @@ class ClosedFormDomain(Domain):
         return least, greatest
 
 
-def unit(vectors: Any) -> Any:
+def unit(vectors: np.ndarray) -> np.ndarray:
     """Scale each row to length 1. A row of zeros stays as it is."""
     largest = abs(vectors).max(axis=-1, keepdims=True)
     scaled = vectors / np.where(largest > 0, largest, 1)

@@ -42,8 +42,9 @@ def project_onto_ellipsoid(
     for run in range(runs):
         for j in range(dim):
             along = 0.0 if turned else points[j, run] - centre[j]
-            for i in range(dim if turned else 0):
-                along += rotation[i, j] * (points[i, run] - centre[i])
+            if turned:
+                for i in range(dim):
+                    along += rotation[i, j] * (points[i, run] - centre[i])
             z[j] = along / scale
         m = _multiplier(semi_axes, z)
         if m > 0:
@@ -51,8 +52,9 @@ def project_onto_ellipsoid(
                 z[j] *= scale * semi_axes[j] ** 2 / (semi_axes[j] ** 2 + m)
             for i in range(dim):
                 along = 0.0 if turned else z[i]
-                for j in range(dim if turned else 0):
-                    along += rotation[i, j] * z[j]
+                if turned:
+                    for j in range(dim):
+                        along += rotation[i, j] * z[j]
                 points[i, run] = centre[i] + along
 
 
@@ -74,7 +76,8 @@ class Ellipsoid(ClosedFormDomain):
         if self.semi_axes.min() <= 0:
             raise ValueError(f"the ellipsoid is flat: semi_axes must be positive: {semi_axes!s}")
         self.rotation = None if rotation is None else _orthogonal(rotation, dim)
-        centre, half = coordinates("centre", centre, dim), self.semi_axes
+        centre = coordinates("centre", centre, dim)
+        half = self.semi_axes
         if self.rotation is not None:
             half = np.linalg.norm(self.rotation * half, axis=1)
         radii = self.semi_axes.min(), self.semi_axes.max()
@@ -97,7 +100,7 @@ class Ellipsoid(ClosedFormDomain):
         return Constraints(np.empty((0, self.dim)), (rotation / self.semi_axes).T.copy())
 
 
-def _orthogonal(rotation: Any, dim: int) -> Matrix:
+def _orthogonal(rotation: ArrayLike, dim: int) -> Matrix:
     given = numeric("rotation", rotation)
     if given.shape != (dim, dim) or not np.allclose(given.T @ given, np.eye(dim), atol=1e-3):
         raise ValueError(f"rotation must be a {dim} x {dim} matrix with orthonormal columns")

@@ -1,7 +1,7 @@
 """The polytope."""
 
 import math
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -11,13 +11,20 @@ from bandit_envs.checks import numeric, whole
 from bandit_envs.convex.domains.base import Constraints, Domain, unit
 from bandit_envs.kernels import inline, kernel
 
-MAX_POLYTOPE_DIM, MAX_FACES = 300, 10_000
+if TYPE_CHECKING:
+    from scipy.optimize import OptimizeResult
+
+MAX_POLYTOPE_DIM = 300
+MAX_FACES = 10_000
 _ROUNDING = 1e-14
 _DEPENDENT = 1e-22
-_INFEASIBLE, _UNBOUNDED = 2, 3
+_INFEASIBLE = 2
+_UNBOUNDED = 3
 
 
-def solve_lp(slope: Vector, normals: Matrix, limits: Vector, tolerance: float = 1e-10) -> Any:
+def solve_lp(
+    slope: Vector, normals: Matrix, limits: Vector, tolerance: float = 1e-10
+) -> "OptimizeResult":
     """Minimize ``slope @ x`` where ``normals @ x <= limits``."""
     from scipy.optimize import linprog
 
@@ -60,8 +67,14 @@ def _nearest(
     normals: Matrix, limits: Vector, scale: float, z: Vector, work: Matrix, q: Matrix, r: Matrix
 ) -> bool:
     """Project z by Goldfarb and Idnani's (1983) dual active sets. Tell whether it moved."""
-    dim, active, weights, rates = len(z), work[0], work[1], work[2]
-    k, factored, entering, moved = 0, 0, -1, False
+    dim = len(z)
+    active = work[0]
+    weights = work[1]
+    rates = work[2]
+    k = 0
+    factored = 0
+    entering = -1
+    moved = False
     for _ in range(100 * (len(limits) + dim)):
         if entering < 0:
             worst = _ROUNDING * math.sqrt(dot(z, z, dim))
@@ -71,19 +84,23 @@ def _nearest(
                     worst, entering = excess, face
             if entering < 0:
                 break
-            active[k], weights[k], moved = entering, 0.0, True
+            active[k] = entering
+            weights[k] = 0.0
+            moved = True
         squared = 0.0
         for j in range(factored, k + 1):
             squared = _orthogonalize(normals[int(active[j])], j, dim, q, r)
         excess = dot(normals[entering], z, dim) - scale * limits[entering]
-        step, leaving = excess / squared if squared else np.inf, -1
+        step = excess / squared if squared else np.inf
+        leaving = -1
         for j in range(k - 1, -1, -1):
             rate = r[k, j]
             for later in range(j + 1, k):
                 rate -= r[later, j] * rates[later]
             rates[j] = rate / r[j, j]
             if rates[j] > 0 and weights[j] / rates[j] < step:
-                step, leaving = weights[j] / rates[j], j
+                step = weights[j] / rates[j]
+                leaving = j
         if step == np.inf:  # The face is broken by rounding alone: the polytope is not empty.
             break
         for i in range(dim):
@@ -95,8 +112,10 @@ def _nearest(
             k, factored, entering = k + 1, k + 1, -1
         else:
             for j in range(leaving, k):
-                active[j], weights[j] = active[j + 1], weights[j + 1]
-            k, factored = k - 1, leaving
+                active[j] = active[j + 1]
+                weights[j] = weights[j + 1]
+            k = k - 1
+            factored = leaving
     return moved
 
 
@@ -131,7 +150,9 @@ class Polytope(Domain):
         normals, limits = _unit_faces(numeric("A", A), numeric("b", b))
         dim = normals.shape[1]
         centre = _chebyshev_centre(normals, limits)
-        self.centre, self._normals, self._limits = centre, normals, limits - normals @ centre
+        self.centre = centre
+        self._normals = normals
+        self._limits = limits - normals @ centre
         low, high = (np.array([self.lowest(x * row) @ row for row in np.eye(dim)]) for x in (1, -1))
         outer = math.hypot(*np.maximum(high - centre, centre - low))
         super().__init__(centre, min(self._limits.min(), outer), outer, (low, high))
@@ -180,7 +201,8 @@ def _chebyshev_centre(normals: Matrix, limits: Vector) -> Vector:
         raise ValueError("the polytope is unbounded: it holds balls of every radius")
     if not found.success:
         raise ValueError(f"the polytope's centre could not be found: {found.message}")
-    centre, radius = found.x[:-1] * size, found.x[-1] * size
+    centre = found.x[:-1] * size
+    radius = found.x[-1] * size
     rounding = 1e-10 * max(size, abs(centre).max())
     if radius < -rounding:
         raise ValueError("the polytope is empty: no point has A @ x <= b")

@@ -23,10 +23,12 @@ from bandit_envs.kernels import kernel
 _SUM_ROUNDING = 1e-13
 
 
-def _dim(dim: int | None, *vectors: Any) -> int:
+def _dim(dim: int | None, *vectors: ArrayLike) -> int:
     """The dimension asked for; else that of the first vector given; else 2."""
     sizes = [numeric("a domain's coordinates", x).size for x in vectors if np.ndim(x)]
-    return whole("dim", (sizes or [2])[0] if dim is None else dim, 1, MAX_DIM)
+    if dim is None:
+        dim = sizes[0] if sizes else 2
+    return whole("dim", dim, 1, MAX_DIM)
 
 
 @kernel
@@ -104,7 +106,8 @@ class Box(ClosedFormDomain):
         dim = _dim(dim, low, high)
         if np.isinf(numeric("low", low)).any() or np.isinf(numeric("high", high)).any():
             raise ValueError("the box is unbounded: low and high must be finite")
-        low, high = coordinates("low", low, dim), coordinates("high", high, dim)
+        low = coordinates("low", low, dim)
+        high = coordinates("high", high, dim)
         half = (high - low) / 2
         if half.min() <= 0:
             i = half.argmin()
@@ -130,10 +133,13 @@ def project_onto_distributions(scale: float, points: Matrix) -> None:
     dim, runs = points.shape
     floor = (1 - scale) / dim
     for run in range(runs):
-        total, least, greatest = 0.0, np.inf, -np.inf
+        total = 0.0
+        least = np.inf
+        greatest = -np.inf
         for i in range(dim):
             total += points[i, run]
-            least, greatest = min(least, points[i, run]), max(greatest, points[i, run])
+            least = min(least, points[i, run])
+            greatest = max(greatest, points[i, run])
         if least < floor or abs(total - 1) > _SUM_ROUNDING:
             # A shift leaves the projection as it is, and this one keeps far points from rounding.
             for i in range(dim):
@@ -156,7 +162,8 @@ class Simplex(ClosedFormDomain):
 
     def __init__(self, dim: int = 2) -> None:
         n = whole("dim, for a simplex,", dim, 2, MAX_DIM)
-        inner, outer = 1 / math.sqrt(n * (n - 1)), math.sqrt(1 - 1 / n)
+        inner = 1 / math.sqrt(n * (n - 1))
+        outer = math.sqrt(1 - 1 / n)
         super().__init__(np.full(n, 1 / n), min(inner, outer), outer, (0.0, 1.0))
 
     def lowest(self, slope: ArrayLike) -> Vector:

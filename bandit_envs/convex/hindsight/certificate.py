@@ -1,12 +1,10 @@
 """Bounds below and above the least total cost, which solvers narrow until it is a proof."""
 
-from typing import Any
-
 import numpy as np
 
 from bandit_envs.arrays import Matrix, Vector
 from bandit_envs.convex.domains.base import Domain, unit
-from bandit_envs.convex.hindsight.totals import Asking, Tangent
+from bandit_envs.convex.hindsight.totals import Asking, Tangent, Total
 from bandit_envs.core.ledger import UnknownBestError
 
 TOLERANCE = 1e-6
@@ -36,10 +34,11 @@ class UnprovedError(CertificateError, UnknownBestError):
 class Bracket:
     """``lower <= minimum <= upper``, and ``upper`` is the total at ``point``."""
 
-    def __init__(self, total: Any, values: Vector) -> None:
+    def __init__(self, total: Total, values: Vector) -> None:
         """``values`` are the totals at the domain's `first_points`."""
         self.total, self.domain = total, total.domain
-        self.lower, self.point = total.floor, self.domain.centre.copy()
+        self.lower = total.floor
+        self.point = self.domain.centre.copy()
         self.upper = self._central = float(values[0])
         self._rise = float(abs(values - values[0]).max())
         total.relative_size = abs(self.upper) / self.variation

@@ -5,12 +5,13 @@ cost lie within the true cost's, so they give a plane that is nowhere above it.
 """
 
 import math
-from collections.abc import Callable, Generator
-from typing import Any, NamedTuple, TypeVar
+from collections.abc import Callable, Generator, Iterator
+from typing import Any, NamedTuple, Protocol, TypeVar
 
 import numpy as np
 
 from bandit_envs.arrays import Matrix, Stack, Vector
+from bandit_envs.convex.domains.base import Domain
 
 _EPSILON = float(np.finfo(np.float64).eps)
 _CANCELLED = 1e-9
@@ -30,6 +31,22 @@ Derivatives = tuple[Vector, Matrix, Callable[[Vector], tuple[float, Vector]]]
 value there, and the slope, of a plane below the true total."""
 
 
+class Costs(Protocol):
+    """What a total reads of a sequence of costs."""
+
+    domain: Domain
+    formula: dict[str, Any]
+    compiled: bool
+    has_gradient: bool
+
+    def values(self, terms: Matrix, x: Matrix, gradient: Matrix | None = None) -> Vector: ...
+
+    def sums(self, questions: list[Question]) -> Iterator[Stack]: ...
+
+    @property
+    def cost_range(self) -> tuple[float, float]: ...
+
+
 class Tangent(NamedTuple):
     """A tangent plane. ``slope_error`` bounds the error of a slope found by differences."""
 
@@ -40,19 +57,15 @@ class Tangent(NamedTuple):
 
 
 class Total:
-    """The costs with these terms, each taken ``counts`` times.
-
-    A built-in cost's total also has, for Newton's method, ``derivatives`` at a point, and
-    ``slope_along`` a line: the smoothed total's derivative at ``x + length * step``, by length.
-    """
+    """The costs with these terms, each taken ``counts`` times."""
 
     relative_size = 0.0
     """The size of the least total found, in units of how much the total varies."""
 
-    def __init__(self, sequence: Any, terms: Matrix, counts: Vector) -> None:
+    def __init__(self, sequence: Costs, terms: Matrix, counts: Vector) -> None:
         self.sequence, self.terms, self.counts = sequence, terms, counts
         self.domain = sequence.domain
-        self.floor = sequence.constants.low * counts.sum()
+        self.floor = sequence.cost_range[0] * counts.sum()
 
     def value(self, x: Vector, gradients: Matrix | None = None) -> float:
         repeated = np.repeat(x[:, None], len(self.counts), axis=1)
@@ -70,6 +83,18 @@ class Total:
         yield from ()
         gradients = np.empty((len(x), len(self.counts)))
         return Tangent(x, self.value(x, gradients), gradients @ self.counts)
+
+    def ask_plane(self) -> Asking[Tangent | None]:
+        """For a cost with no gradient, return the total's plane if it is seen to be one."""
+        raise NotImplementedError
+
+    def derivatives(self, x: Vector, smoothing: float) -> Derivatives:
+        """For Newton's method, which only built-in costs take."""
+        raise NotImplementedError
+
+    def slope_along(self, x: Vector, step: Vector, smoothing: float) -> Callable[[float], float]:
+        """Return the smoothed total's derivative at ``x + length * step``, by length."""
+        raise NotImplementedError
 
 
 def kinked(least: float, z: Vector, smoothing: float) -> tuple[Vector, Vector, float]:
@@ -91,13 +116,15 @@ def minus_log(z: Vector, smoothing: float) -> tuple[Vector, Vector, None]:
 class InnerProductTotal(Total):
     """Each cost is ``link(central + (x - centre) @ slopes)``."""
 
-    def __init__(self, sequence: Any, terms: Matrix, counts: Vector, link: Link) -> None:
+    def __init__(self, sequence: Costs, terms: Matrix, counts: Vector, link: Link) -> None:
         super().__init__(sequence, terms, counts)
         formula, dim = sequence.formula, self.domain.dim
-        self._slopes, self._link = formula["scale"] * terms[:dim], link
+        self._slopes = formula["scale"] * terms[:dim]
+        self._link = link
         self._central = formula["offset"] + (self.domain.centre - formula["origin"]) @ self._slopes
         self._central -= terms[dim:].sum(axis=0)
-        self._size = sequence.constants.high - sequence.constants.low or 1.0
+        low, high = sequence.cost_range
+        self._size = high - low or 1.0
 
     def derivatives(self, x: Vector, smoothing: float) -> Derivatives:
         z = self._central + (x - self.domain.centre) @ self._slopes
@@ -115,7 +142,8 @@ class InnerProductTotal(Total):
         return gradient, rooted @ rooted.T, plane_below
 
     def slope_along(self, x: Vector, step: Vector, smoothing: float) -> Callable[[float], float]:
-        z, rate = self._central + (x - self.domain.centre) @ self._slopes, step @ self._slopes
+        z = self._central + (x - self.domain.centre) @ self._slopes
+        rate = step @ self._slopes
         weights = self.counts * rate
         return lambda length: float(
             weights @ self._link(z + length * rate, smoothing * self._size)[0]
@@ -125,18 +153,21 @@ class InnerProductTotal(Total):
 class NormTotal(Total):
     """Each cost is ``scale * |x - target|``."""
 
-    def __init__(self, sequence: Any, terms: Matrix, counts: Vector) -> None:
+    def __init__(self, sequence: Costs, terms: Matrix, counts: Vector, targets: Matrix) -> None:
         super().__init__(sequence, terms, counts)
-        self._targets, self._weights = sequence.targets(terms), sequence.formula["scale"] * counts
+        self._targets = targets
+        self._weights = sequence.formula["scale"] * counts
 
     def _apart(self, x: Vector, smoothing: float) -> tuple[Matrix, Vector]:
-        apart, floor = x[:, None] - self._targets, (smoothing * self.domain.outer_radius) ** 2
+        apart = x[:, None] - self._targets
+        floor = (smoothing * self.domain.outer_radius) ** 2
         return apart, np.einsum("ij,ij->j", apart, apart) + floor
 
     def derivatives(self, x: Vector, smoothing: float) -> Derivatives:
         apart, squared = self._apart(x, smoothing)
         width = np.sqrt(squared)
-        slopes, stiffness = apart / width, self._weights / width
+        slopes = apart / width
+        stiffness = self._weights / width
         hessian = stiffness.sum() * np.eye(len(x)) - (slopes * stiffness) @ slopes.T
 
         def plane_below(step: Vector) -> tuple[float, Vector]:
@@ -161,13 +192,14 @@ class NormTotal(Total):
 class FunctionTotal(Total):
     """A user's function, summed over the rounds so far. If it is fixed, one stands for all."""
 
-    def __init__(self, sequence: Any, terms: Matrix, counts: Vector) -> None:
+    def __init__(self, sequence: Costs, terms: Matrix, counts: Vector, fixed: bool) -> None:
         super().__init__(sequence, terms, counts)
         rounds = int(counts.sum())
-        self._rounds, self._weight = (1, rounds) if sequence.fixed else (rounds, 1)
+        self._rounds, self._weight = (1, rounds) if fixed else (rounds, 1)
         self._known: dict[bytes, float] = {}  # The latest totals, which solvers often ask again.
         if not sequence.has_gradient:
-            self._axes, self._jitter = self.domain.basis().T, np.random.default_rng(0)
+            self._axes = self.domain.basis().T
+            self._jitter = np.random.default_rng(0)
 
     def values(self, points: Matrix) -> Vector:
         sums, errors, _ = next(self.sequence.sums([("cost", points, self._rounds)]))
@@ -182,21 +214,25 @@ class FunctionTotal(Total):
 
     def ask_plane(self) -> Asking[Tangent | None]:
         """Return the tangent plane at the centre, if wide differences show it to rounding."""
-        centre, spacing = self.domain.centre, self.domain.inner_radius / 2
+        centre = self.domain.centre
+        spacing = self.domain.inner_radius / 2
         tangent, rounding = yield from self._ask_differences(centre, spacing)
         return tangent._replace(slope_error=0.0) if tangent.slope_error <= 8 * rounding else None
 
     def ask_tangent(self, x: Vector, room: float) -> Asking[Tangent]:
         if self.sequence.has_gradient:
             sums, errors, sizes = (yield "gradient", x[None], self._rounds)[:, 0]
-            slope, points = self._weight * (sums + errors), [x]
+            slope = self._weight * (sums + errors)
+            points = [x]
             # Where the slopes cancel, the solve will end by trying a vertex. One pass does both.
             if abs(sums).max() < _CANCELLED * sizes.max():
                 points.append(self.domain.lowest_columns(slope[:, None])[:, 0])
             return Tangent(x, float((yield from self.ask_values(np.array(points)))[0]), slope)
         # Differences across a kink are no subgradient. Solvers seek kinks out, so the point is
         # moved at random, by far more than the spacing; and inwards, so that all stays inside.
-        axes, centre, r = self._axes, self.domain.centre, self.domain.inner_radius
+        axes = self._axes
+        centre = self.domain.centre
+        r = self.domain.inner_radius
         # A large constant in the cost takes digits that only a wider difference can give back.
         least_spacing = 1e5 * _EPSILON * self.relative_size * r
         room = min(max(room, 1e-11 * (r + abs(x).max()), 100 * least_spacing), 1e-2 * r)
@@ -212,7 +248,8 @@ class FunctionTotal(Total):
         sums, errors, sizes = self._weight * (yield "cost", points, self._rounds)
         rises = ((sums[1:] - sums[0]) + (errors[1:] - errors[0])).reshape(2, -1) / spacing
         # By convexity, each partial derivative lies between the slopes behind and ahead.
-        behind, ahead = -rises[0], rises[1]
+        behind = -rises[0]
+        ahead = rises[1]
         error = float(np.linalg.norm(ahead - behind)) / 2
         rounding = _EPSILON * sizes.max() / spacing * math.sqrt(len(axes))
         return Tangent(x, float(sums[0] + errors[0]), (ahead + behind) / 2 @ axes, error), rounding

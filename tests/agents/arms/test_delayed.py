@@ -12,8 +12,8 @@ from bandit_agents import ArmsAgent, BatchAgent, Exp3, Policy, compare, make_age
 from bandit_agents.arms import AGENTS
 from bandit_agents.arms.rule import Rule
 from bandit_envs import describe
-from bandit_envs.arrays import Indices, Keys, Matrix, Vector
-from bandit_envs.kernels import kernel
+from bandit_envs.arrays import Indices, Matrix
+from bandit_envs.kernels import kernel, zeros
 from bandit_envs.wrappers import DelayedFeedback, HistoryFeatures
 from helpers import assert_mean
 
@@ -212,18 +212,18 @@ def test_predict_and_a_pickled_agent_go_on_with_the_same_run():
 
 
 @kernel
-def first_arm(params: Vector, state: Matrix, keys: Keys, t: int, p: Matrix) -> None:
+def first_arm(p: Matrix) -> None:
     p[0, 0] = 1.0
 
 
 @kernel
-def in_order(params: Vector, state: Matrix, keys: Keys, t: int, q: Matrix, i: Indices) -> None:
-    state[i[0], 0] += 1
+def count_arm(pulls: Matrix, arm: Indices) -> None:
+    pulls[arm[0], 0] += 1
 
 
-class InOrder(ArmsAgent):
+class ReadsTheArm(ArmsAgent):
     def rule(self, game):
-        return Rule(first_arm, in_order, rows=K)
+        return Rule(first_arm, count_arm, pulls=zeros(K))
 
 
 class Peeking(Exp3):
@@ -231,7 +231,9 @@ class Peeking(Exp3):
         super().observe(obs, info)
 
 
-@pytest.mark.parametrize("agent", [*sorted(REFUSED & set(AGENTS)), OneRun(), InOrder(), Peeking()])
+@pytest.mark.parametrize(
+    "agent", [*sorted(REFUSED & set(AGENTS)), OneRun(), ReadsTheArm(), Peeking()]
+)
 def test_what_would_misread_a_late_loss_is_refused(agent):
     game = {"horizon": 4, "delay": 1, "arms": K}
     with pytest.raises(ValueError, match="delayed"):

@@ -1,10 +1,13 @@
+import dataclasses
+import json
+
 import gymnasium as gym
 import numpy as np
 import pytest
 from scipy.optimize import brentq
 
 from bandit_agents import attack, compare, make_agent
-from bandit_agents.arms.learned import CONSTANTS, Learned
+from bandit_agents.arms.trained.learned import CONSTANTS, SHIPPED, Learned
 from bandit_agents.attacks import retrain
 from bandit_envs import describe
 
@@ -35,13 +38,26 @@ def test_it_beats_exp3_ix_at_a_size_that_it_never_trained_on():
     assert iid[0] < 0.7 * iid[1] and ours < 0.7 * theirs
 
 
-def test_retraining_writes_a_file_that_plays(tmp_path, monkeypatch):
-    monkeypatch.setattr(retrain, "_ATTACK_WORK", 2e4)
-    monkeypatch.setattr(retrain, "_SLOPE_WORK", 1e4)
-    retrain.main(path := tmp_path / "mine.json", sizes=[(2, 40)], stages=1, moves=2)
-    untrained = Learned(dict.fromkeys(CONSTANTS, (0, 0, 0)))
-    agents = {"new": make_agent(f"learned:weights={path}"), "untrained": untrained}
-    assert compare("StochasticBandit-v0", agents, runs=5).summary()["regret"].nunique() == 2
+def test_retraining_mends_a_poor_rule_and_writes_a_file_that_plays(tmp_path, monkeypatch):
+    too_slow = np.zeros((len(CONSTANTS), 3))
+    too_slow[CONSTANTS.index("rate"), 0] = -3
+    kind = dataclasses.replace(retrain._KIND, first_weights=lambda rng: too_slow.flatten())
+    monkeypatch.setattr(retrain, "_KIND", kind)
+    monkeypatch.setattr(retrain, "_ATTACK_WORK", 1e5)
+    retrain.main(path := tmp_path / "mine.json", sizes=[(2, 40)], stages=2, moves=12)
+    agents = {"new": make_agent(f"learned:weights={path}"), "poor": kind.agent(too_slow)}
+    game = {"arms": 2, "horizon": 40}
+    new, poor = compare("StochasticBandit-v0", agents, env_kwargs=game, runs=4000).summary().regret
+    assert new < 0.8 * poor
+
+
+def test_the_shipped_weights_give_the_constants_of_the_release():
+    """At K = 2 and T = 200, where the terms are (1, 0, 1)."""
+    weights = json.loads(SHIPPED.read_text())["weights"]
+    x = {name: row[0] + row[2] for name, row in weights.items()}
+    values = Learned().rule(describe(gym.make("StochasticBandit-v0", arms=2, horizon=200))).values
+    assert values["decay"] == pytest.approx(0.2 + x["decay"] / 4)
+    assert values["rate"] == pytest.approx(2.2 * np.exp(x["rate"] / 2) / 200**0.5)
 
 
 @pytest.mark.parametrize("weights", [{"rate": [0, 0, 0]}, dict.fromkeys(CONSTANTS, (0, 0, 9)), 3])

@@ -10,7 +10,7 @@ from scipy.optimize import brentq
 from scipy.special import rel_entr
 
 from bandit_agents import compare, make_agent, theory
-from bandit_agents.arms.kl_ucb import lower_bounds
+from bandit_agents.arms.stochastic.kl_ucb import lower_bounds
 from bandit_envs.kernels import kernel
 from helpers import assert_mean
 

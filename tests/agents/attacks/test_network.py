@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 from bandit_agents import Policy, compare, train_robust
-from bandit_agents.arms.network import SHAPE, LearnedNetwork, first_weights
+from bandit_agents.arms.trained.network import SHAPE, LearnedNetwork, first_weights
 
 ID, GAME = "StochasticBandit-v0", {"horizon": 30, "arms": 2}
 
@@ -30,9 +30,9 @@ def test_the_network_equals_numpy_on_history_features():
 def test_training_improves_on_the_first_weights():
     first = LearnedNetwork(first_weights(np.random.default_rng(0)))
     trained = train_robust(ID, env_kwargs=GAME, network=True, steps=5e6, caution=0, jobs=1)
-    runs = compare(ID, {"first": first, "trained": trained}, env_kwargs=GAME, runs=2000).runs
+    runs = compare(ID, {"first": first, "trained": trained}, env_kwargs=GAME, runs=8000).runs
     gains = np.subtract(*runs.regret.to_numpy().reshape(2, -1))
-    assert gains.mean() > 4 * gains.std() / 2000**0.5
+    assert gains.mean() > 4 * gains.std() / 8000**0.5
 
 
 def test_the_command_trains_seeds_on_a_mix_over_a_range(cli, tmp_path, monkeypatch):

@@ -10,7 +10,7 @@ from threadpoolctl import threadpool_info, threadpool_limits
 from bandit_agents import BatchAgent, attack, compare
 from bandit_agents.attacks.victim import Victim
 from bandit_agents.theory import worst_case_regret
-from bandit_agents.theory.induction import Induction
+from bandit_agents.theory.planning import Induction
 from bandit_envs.saved.adversary import Adversary
 from bandit_envs.saved.plan import pack
 from plain_agents import SendingExp3

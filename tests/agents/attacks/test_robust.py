@@ -3,7 +3,7 @@ import numpy as np
 import pytest
 
 from bandit_agents import attack, compare, play, train_robust
-from bandit_agents.arms.learned_rule import MAX_WEIGHT, SCHEDULES, WEIGHTS, LearnedRule
+from bandit_agents.arms.trained.learned_rule import MAX_WEIGHT, SCHEDULES, WEIGHTS, LearnedRule
 
 ID, GAME = "StochasticBandit-v0", {"horizon": 50, "arms": 2}
 

@@ -77,7 +77,8 @@ def test_bad_input_gets_a_message(cli, arguments, message):
 @pytest.mark.skipif(sys.platform == "win32", reason="needs POSIX signals")
 def test_ctrl_c_stops_work_that_would_take_hours():
     code = (
-        "from bandit_agents.cli import main; from bandit_agents.comparison.match import Match\n"
+        "from bandit_agents.cli import main\n"
+        "from bandit_agents.comparison.playing.match import Match\n"
         "play = Match.play\n"
         "Match.play = lambda *arguments: (print(flush=True), play(*arguments))[1]\n"
         f"main({[*GAME, '--set', 'horizon=1e10']})"

@@ -11,7 +11,7 @@ import pytest
 from scipy import stats
 
 from bandit_agents import Batched, Exp3, Exp3IX, compare, make_agent, play
-from bandit_agents.comparison import runner
+from bandit_agents.comparison.playing import runner
 from bandit_envs import declare, describe
 from bandit_envs.wrappers import AdaptiveAdversary
 from helpers import assert_mean
@@ -178,8 +178,8 @@ def test_the_fast_path_never_skips_a_users_code():
     assert compare(lambda: FirstArm(gym.make(IID, **kwargs)), [WinStay()]).runs.loss.min() == 200
     stepped = compare(lambda: Same(gym.make(IID, **kwargs)), ["exp3"], runs=4)
     assert stepped.runs.regret.tolist() == exp3
-    fused = compare(IID, ["exp3"], env_kwargs=kwargs, runs=4)
-    assert stepped.curves.regret.tolist() == fused.curves.regret.tolist()
+    compiled = compare(IID, ["exp3"], env_kwargs=kwargs, runs=4)
+    assert stepped.curves.regret.tolist() == compiled.curves.regret.tolist()
 
 
 def test_a_function_of_the_round_equals_its_table():

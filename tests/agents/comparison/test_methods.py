@@ -9,8 +9,8 @@ import pytest
 from scipy import stats
 
 from bandit_agents import Exp3, Results, compare, run_study, write_report
-from bandit_agents.comparison.methods import members
-from bandit_agents.comparison.statistics import estimate, fit_growth, summarize
+from bandit_agents.comparison.playing.methods import members
+from bandit_agents.comparison.statistics.estimates import estimate, fit_growth, summarize
 
 ID, SMALL = "StochasticBandit-v0", {"horizon": 100, "arms": 3}
 SEEDS = [f"exp3:eta={eta}" for eta in (0.001, 0.01, 0.03, 0.1, 0.3)]

@@ -4,8 +4,8 @@ import pytest
 from scipy import stats
 
 from bandit_agents import Results, compare
-from bandit_agents.comparison import statistics
-from bandit_agents.comparison.rankings import holm
+from bandit_agents.comparison.statistics import estimates as statistics
+from bandit_agents.comparison.statistics.rankings import holm
 
 
 def results_of(regrets):

@@ -49,7 +49,7 @@ def adaptive():
 
 
 @pytest.mark.parametrize("make", [iid, adaptive])
-@pytest.mark.parametrize("wrap", [lambda env: env, gym.Wrapper], ids=["fused", "stepped"])
+@pytest.mark.parametrize("wrap", [lambda env: env, gym.Wrapper], ids=["compiled", "stepped"])
 def test_against_brute_force(make, wrap):
     runs = compare(lambda: wrap(make()), ["exp3"], runs=6, regrets=NOTIONS).runs
     paths, rounds = np.array(list(itertools.product(range(K), repeat=T))), np.arange(T)

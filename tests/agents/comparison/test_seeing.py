@@ -12,8 +12,8 @@ import pytest
 from matplotlib.figure import Figure
 
 from bandit_agents import Exp3, Results, compare, make_agent, play, trace
-from bandit_agents.comparison.sweeps import without_setting
-from bandit_agents.comparison.text import shortened
+from bandit_agents.comparison.playing.sweeps import without_setting
+from bandit_agents.comparison.showing.text import shortened
 from bandit_agents.registry import AGENTS
 from helpers import ROOT
 

@@ -1,11 +1,13 @@
 """`jobs` bounds the threads of BLAS and torch too."""
 
+from concurrent.futures import ThreadPoolExecutor
+
 import numpy as np
 import pytest
 from threadpoolctl import threadpool_info, threadpool_limits
 
 from bandit_agents import Policy, compare
-from bandit_agents.comparison.processes import count_jobs, using_cores
+from bandit_agents.comparison.playing.processes import count_jobs, using_cores
 from bandit_envs.threads import thread_limit
 
 
@@ -51,3 +53,14 @@ def test_torch_and_inner_comparisons_are_held_too():
         assert (torch.get_num_threads(), count_jobs(None)) == (1, 1)
     assert torch.get_num_threads() == 3
     torch.set_num_threads(before)
+
+
+def test_a_limit_holds_in_any_thread_and_leaves_a_users_own_limits_working(three_threads):
+    def limited():
+        with thread_limit(1):
+            return blas_threads()
+
+    with ThreadPoolExecutor(1) as pool:
+        assert pool.submit(limited).result() == {1}
+        with threadpool_limits(2, "blas"):
+            assert blas_threads() == {2}

@@ -11,7 +11,7 @@ import bandit_envs
 from bandit_agents import BatchAgent, Exp3, compare, make_agent, play, plot_trace, trace
 from bandit_agents.comparison import trace as tracing
 from bandit_agents.core.family import family_of
-from bandit_agents.core.games import bandit_ids
+from bandit_envs.registration import bandit_ids
 from bandit_envs.wrappers import SwitchingCost, TwoPointFeedback
 
 SCORES = ["loss", "regret", "best_loss"]

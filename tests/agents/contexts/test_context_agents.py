@@ -292,3 +292,10 @@ def test_linucb_on_gaussian_losses_is_the_rule_on_the_losses_as_they_are():
     assert results.runs.stochastic_pseudo_regret[0] == pytest.approx(gaps)
     with pytest.warns(UserWarning, match="Exp4 needs bounded losses"):
         play(env, "exp4")
+
+
+def test_pseudo_regret_on_a_table_is_to_the_best_expert_of_the_rounds_played():
+    """Expert 0 is the best of the first ten rows, and expert 1 of all thirty."""
+    table = {"losses": [[0, 1]] * 10 + [[1, 0]] * 20, "experts": [[0] * 30, [1] * 30]}
+    runs = compare(ID, "uniform", env_kwargs=table | {"horizon": 10}).runs
+    assert_mean(runs.pseudo_regret, 5)

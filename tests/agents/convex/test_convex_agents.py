@@ -96,7 +96,8 @@ def test_bgd_strong_steps_by_one_over_mu_t():
 @pytest.mark.parametrize("domain", ["ball", "box"])
 def test_barrier_agents_follow_the_regularized_leader(name, domain):
     env, agent = env_for(name, domain=domain, dim=3, horizon=10_000), make_agent(name)
-    delta, eta, _, mu = agent.tuning(bandit_envs.describe(env))
+    tuning = agent.tuning(bandit_envs.describe(env))
+    delta, eta, mu = tuning.delta, tuning.eta, tuning.convexity
     pull = np.zeros(3)
     for t, (y, x, loss) in enumerate(zip(*trace(env, agent, 300), strict=True)):
         room = 1 - (y @ y if domain == "ball" else y**2)

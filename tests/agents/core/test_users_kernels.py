@@ -6,46 +6,47 @@ import pytest
 
 from bandit_agents import ArmsAgent, compare
 from bandit_agents.arms.rule import Rule
-from bandit_agents.arms.weights import SPARE_ROWS, exponential_weights
+from bandit_agents.arms.weights import softmax
 from bandit_envs.arms.adaptive import CompiledAdversary
 from bandit_envs.arms.layers import Layer
-from bandit_envs.arrays import Indices, Keys, Matrix, Vector
-from bandit_envs.kernels import inline, kernel
+from bandit_envs.arrays import Indices, Matrix, Vector
+from bandit_envs.kernels import inline, kernel, zeros
 
 IID = "StochasticBandit-v0"
 
 
 @kernel
-def policy(settings: Vector, sums: Matrix, keys: Keys, round: int, weights: Matrix) -> None:
-    exponential_weights(sums, settings[0], 0.0, weights)
-    if round == settings[1]:
-        weights[0, 0] = np.nan
+def policy(slips: Vector, sums: Matrix, t: int, p: Matrix, spare: Vector) -> None:
+    softmax(sums, 0.1, 0.0, p, spare)
+    if t == slips[0]:
+        p[0, 0] = np.nan
 
 
 @inline
-def third(numbers):
-    return numbers[2]
+def second(numbers):
+    return numbers[1]
 
 
 @kernel
-def update(
-    params: Vector, state: Matrix, keys: Keys, t: int, p: Matrix, arm: Indices, loss: Vector
-) -> None:
-    if t == third(params):
+def update(slips: Vector, sums: Matrix, t: int, p: Matrix, arm: Indices, loss: Vector) -> None:
+    if t == second(slips):
         raise ValueError("my own message")
     for run in range(len(arm)):
-        state[arm[run], run] += loss[run] / p[arm[run], run]
+        sums[arm[run], run] += loss[run] / p[arm[run], run]
 
 
 class Compiled(ArmsAgent):
-    def __init__(self, params=(0.1, -1, -1), spare=SPARE_ROWS):
-        self.params, self.spare = params, spare
+    """``slips`` are the rounds in which it gives NaN, and in which it raises."""
+
+    def __init__(self, slips=(-1, -1), missing_rows=0):
+        self.slips, self.missing_rows = slips, missing_rows
 
     def rule(self, game):
-        return Rule(policy, update, params=self.params, rows=game.arms + self.spare)
+        sums = zeros(game.arms - self.missing_rows)
+        return Rule(policy, update, slips=np.array(self.slips, float), sums=sums)
 
 
-def test_kernels_with_params_and_rows_take_their_arguments_in_order():
+def test_kernels_with_no_slip_are_exp3():
     mine, ours = compare(IID, [Compiled(), "exp3:eta=0.1"]).summary().loss
     assert mine == ours
 
@@ -53,10 +54,10 @@ def test_kernels_with_params_and_rows_take_their_arguments_in_order():
 @pytest.mark.parametrize(
     ("agent", "error", "message"),
     [
-        (Compiled((0.1, -1, 500)), ValueError, "my own message\nin the kernel update, round 500"),
-        (Compiled((0.1, 700, -1)), ValueError, "kernel policy must give a p_t .* round 700"),
-        (Compiled((0.1, -1)), IndexError, "out of bounds\nin the kernel update, round 0"),
-        (Compiled(spare=-9), IndexError, "state needs a row an arm"),
+        (Compiled((-1, 500)), ValueError, "my own message\nin the kernel update, round 500"),
+        (Compiled((700, -1)), ValueError, "kernel policy must give a p_t .* round 700"),
+        (Compiled((-1,)), IndexError, "out of bounds\nin the kernel update, round 0"),
+        (Compiled(missing_rows=1), IndexError, "a row an arm"),
     ],
 )
 def test_a_slip_is_an_error(agent, error, message):

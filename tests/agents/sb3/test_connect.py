@@ -27,9 +27,9 @@ from stable_baselines3.common.vec_env import (
 
 import bandit_envs
 from bandit_agents.sb3 import connect, make_vec_env
-from bandit_envs.arms.batch import ArmsBatch
+from bandit_envs.arms.game import ArmsBatch
 from bandit_envs.convex import Box
-from bandit_envs.convex.batch import ConvexBatch
+from bandit_envs.convex.game import ConvexBatch
 from bandit_envs.wrappers import AdaptiveAdversary, AdaptiveConvexAdversary
 
 

@@ -21,7 +21,7 @@ from tensorboard.backend.event_processing.event_accumulator import EventAccumula
 
 from bandit_agents import compare, play
 from bandit_agents.sb3 import RegretCallback, connect, make_vec_env, train
-from bandit_agents.sb3.algorithms import ALGORITHMS
+from bandit_agents.sb3.training import ALGORITHMS
 from bandit_envs.arms.features import PER_ARM
 from bandit_envs.convex import Ball
 from bandit_envs.core.features import HEADER

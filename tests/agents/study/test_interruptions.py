@@ -1,6 +1,7 @@
 import contextlib
 import errno
 import os
+import pickle
 import subprocess
 import sys
 
@@ -127,6 +128,25 @@ def on_worker(seed):
         results = run_study(study, tmp_path / "out", scheduler=cluster.scheduler_address)
     assert (tmp_path / "home" / "killed").exists()
     assert_same(results, run_study(study, tmp_path / "calm", jobs=1))
+
+
+def test_what_travels_to_a_cluster_holds_no_path_of_this_system(tmp_path, monkeypatch):
+    """A Linux worker could not unpickle a ``WindowsPath``."""
+    distributed = pytest.importorskip("distributed")
+    sent = []
+
+    def refuse(client, plugin):
+        sent.append(pickle.dumps(plugin))
+        raise ConnectionError
+
+    monkeypatch.setattr(distributed.Client, "register_plugin", refuse)
+    here = {"protocol": "tcp", "host": "127.0.0.1", "dashboard_address": "127.0.0.1:0"}
+    with (
+        distributed.Client(processes=False, local_directory=tmp_path, **here) as client,
+        pytest.raises(ConnectionError),
+    ):
+        run_study(write_study(tmp_path / "home", STUDY), tmp_path / "out", scheduler=client)
+    assert b"losses.csv" in sent[0] and b"pathlib" not in sent[0]
 
 
 def test_a_cluster_counts_pulls_and_reads_early_rounds_too(tmp_path):

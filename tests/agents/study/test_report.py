@@ -2,26 +2,18 @@ import base64
 import csv
 import html
 import io
-import os
 import re
 import shutil
-import subprocess
-import sys
 from concurrent.futures import Future
 
 import matplotlib
 import numpy as np
 import pandas as pd
 import pytest
-from matplotlib.font_manager import FontProperties
-from matplotlib.image import imread
 
 from bandit_agents import Results, compare, run_study, write_report
-from bandit_agents.comparison.processes import follow_parent
 from bandit_agents.study import report
-from bandit_agents.study.page import recording
 from bandit_agents.study.page.exhibits import file_names
-from bandit_agents.study.page.fonts import SmallFont
 from bandit_agents.study.page.latex import escape
 
 NAMES = ["<script>window.ran=1</script>", "=1+1", "$x_$", "50%", "../a", "_a"]
@@ -151,42 +143,3 @@ def test_other_processes_draw_the_same_files_in_the_users_style(tmp_path, monkey
         assert files(jobs=2) == alone
     assert all("#123456" in svg for svg in svgs(alone["report.html"].decode()))
     assert all(b"/FontFile2" in alone[name] for name in alone if name.endswith(".pdf"))
-
-
-@pytest.mark.parametrize(
-    "style", [{}, {"font.size": 18}, {"ytick.labelright": True, "xtick.labeltop": True}]
-)
-@pytest.mark.parametrize("plot", [Results.plot, Results.plot_spread])
-def test_a_recording_is_matplotlibs_own_drawing_with_nothing_cut_off(plot, style):
-    agents = {"W" * 60: "exp3", "b": "uniform", "c": "ucb1"}
-    results = compare("StochasticBandit-v0", agents, env_kwargs={"horizon": 50}, runs=5)
-
-    def grey(png):
-        return imread(io.BytesIO(png))[..., :3].mean(axis=-1)
-
-    with matplotlib.rc_context(style | {"text.hinting": "none", "path.snap": False}):
-        recorded = recording.Recording(plot(results))
-        ours = grey(recorded.save(format="png", dpi=72))
-        (figure := plot(results)).set(layout_engine=None, dpi=72)
-        recording._fit_to_width(figure.axes[0], figure)
-        page = recorded.page.transformed(figure.dpi_scale_trans.inverted())
-        figure.savefig(direct := io.BytesIO(), format="png", dpi=72, bbox_inches=page)
-    assert (abs(ours - grey(direct.getvalue())) > 0.3).mean() < 0.01 * (ours < 0.7).mean()
-    assert ours[[0, -1]].min() == ours[:, [0, -1]].min() == 1
-
-
-def test_the_small_font_takes_only_the_texts_that_it_can_set(tmp_path):
-    small, plain = SmallFont(tmp_path), FontProperties()
-    assert small("exp3, \N{MINUS SIGN}1", plain).get_file() and not plain.get_file()
-    assert not small("\N{GREEK SMALL LETTER ETA}", plain).get_file()
-    assert not small("exp3", FontProperties(weight="bold")).get_file()
-    with matplotlib.rc_context({"pdf.use14corefonts": True}):
-        assert not small("exp3", plain).get_file()
-
-
-@pytest.mark.skipif(os.name != "posix", reason="Windows cannot tell")
-def test_a_worker_ends_if_its_parent_ended_while_it_started():
-    (parent := subprocess.Popen([sys.executable, "-c", ""])).wait()
-    code = f"from {follow_parent.__module__} import *; follow_parent({parent.pid}); print('alive')"
-    worker = subprocess.run([sys.executable, "-c", code], capture_output=True)
-    assert (worker.returncode, worker.stdout, worker.stderr) == (1, b"", b"")

@@ -101,9 +101,9 @@ def test_an_upgrade_replays_only_the_matches_whose_numbers_it_changes(
 ):
     study = {"agents": ["exp3", "exp3-p"], "env": GAME, "runs": 3}
     before, _ = played(study, tmp_path)
-    monkeypatch.setattr("bandit_agents.study.stored.own_code", lambda: "another release")
+    monkeypatch.setattr("bandit_agents.study.workspace.own_code", lambda: "another release")
     assert played(study, tmp_path)[1] == 0
-    monkeypatch.setattr("bandit_agents.arms.exp3.default_rate", lambda *given: 2.0)
+    monkeypatch.setattr("bandit_agents.arms.adversarial.exp3.default_rate", lambda *given: 2.0)
     assert played(study, tmp_path)[1] == 3
     (earlier,) = (tmp_path / "_earlier").iterdir()
     assert_same(Results.load(earlier), before)

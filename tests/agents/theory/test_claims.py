@@ -22,7 +22,7 @@ from bandit_agents.theory.claims import (
     threshold,
 )
 from bandit_agents.theory.claims.findings import Check, Estimate, at_least, at_most, exponent
-from bandit_envs.arms.batch import ArmsBatch
+from bandit_envs.arms.game import ArmsBatch
 from bandit_envs.convex import Box
 from helpers import ROOT
 

@@ -53,7 +53,7 @@ def test_minimax_plays_its_best_response_in_compare():
 
 
 def test_the_oblivious_strategy_holds_on_every_table():
-    from bandit_agents.arms.minimax import _solve
+    from bandit_agents.arms.adversarial.minimax import _solve
 
     p = np.reshape(_solve(4, 2, False)[1], (-1, 2))
 

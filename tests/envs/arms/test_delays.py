@@ -90,6 +90,9 @@ def test_features_credit_the_arm_that_was_played():
         np.testing.assert_allclose(obs[3::6], known.sum(axis=0) / T)
         np.testing.assert_allclose(obs[4::6], (scaled @ known + 1) / (known.sum(axis=0) + 2))
         np.testing.assert_equal(obs[8::6], np.eye(3)[ARMS[t]])
+        faded = known * 0.9 ** (t - np.arange(T) - LISTED)[:, None]  # From when each arrived.
+        np.testing.assert_allclose(obs[6::6], (scaled @ faded + 0.5) / (faded.sum(axis=0) + 1))
+        np.testing.assert_allclose(obs[7::6], np.minimum(0.1 * faded.sum(axis=0), 1))
 
 
 @pytest.mark.parametrize("mode", [AutoresetMode.NEXT_STEP, AutoresetMode.SAME_STEP])

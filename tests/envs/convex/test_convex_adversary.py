@@ -40,9 +40,9 @@ class Watching(AdaptiveConvexAdversary):
 @pytest.mark.parametrize("sees", ["past", "policy"])
 @pytest.mark.parametrize("cost", ["quadratic", "norm"])
 def test_a_subclass_is_stepped_with_the_same_numbers(sees, cost):
-    fused = compare(ID, ["bgd"], env_kwargs={"sees": sees, "cost": cost, "horizon": 60}, runs=2)
+    compiled = compare(ID, ["bgd"], env_kwargs={"sees": sees, "cost": cost, "horizon": 60}, runs=2)
     env = Watching(gym.make("BanditConvex-v0", cost=cost, horizon=60), sees)
-    assert play(env, "bgd", int(fused.runs.seed[1])).regret == fused.runs.regret[1]
+    assert play(env, "bgd", int(compiled.runs.seed[1])).regret == compiled.runs.regret[1]
     assert len(env.points) == 60
 
 

@@ -12,29 +12,40 @@ from collections.abc import Iterator
 from importlib.metadata import distributions
 from operator import itemgetter
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any, NamedTuple
 
+import pandas as pd
 import pyarrow as pa
 
 from bandit_agents.comparison.pieces import Piece
-from bandit_agents.comparison.store.parquet import read_parquet, write_parquet
-from bandit_agents.comparison.store.piece_files import PieceFiles
+from bandit_agents.comparison.statistics.tally import tabulate
+from bandit_agents.comparison.store.piece_files import PieceFiles, read_parquet, write_parquet
 from bandit_envs.files import draft_of, write_bytes
-
-if TYPE_CHECKING:
-    from bandit_agents.comparison.results import Results
 
 Manifest = dict[str, Any]
 
-FORMAT, VERSION = "bandit-envs results", 1
+FORMAT = "bandit-envs results"
+VERSION = 1
 # Parquet readers skip names that start with an underscore, so until a report is written
 # they see the runs alone.
-MANIFEST, RUNS, CURVES, PIECES = "_manifest.json", "runs.parquet", "_curves.parquet", "_pieces"
-REPORT, EXPORTS = "report.html", "exports"
+MANIFEST = "_manifest.json"
+RUNS = "runs.parquet"
+CURVES = "_curves.parquet"
+PIECES = "_pieces"
+REPORT = "report.html"
+EXPORTS = "exports"
 _LIBRARIES = (
     "bandit-envs", "gymnasium", "numpy", "numba", "scipy", "pandas", "pyarrow",
     "stable-baselines3", "torch",
 )  # fmt: skip
+
+
+class Stored(NamedTuple):
+    """What a folder holds: the fields of `Results`."""
+
+    runs: pd.DataFrame
+    curves: pd.DataFrame
+    about: Manifest
 
 
 def new_manifest() -> Manifest:
@@ -65,7 +76,7 @@ def write_manifest(folder: Path, manifest: Manifest) -> None:
     write_bytes(folder / MANIFEST, json.dumps(manifest, indent=1).encode() + b"\n")
 
 
-def write_tables(folder: Path, results: "Results") -> None:
+def write_tables(folder: Path, results: Stored) -> None:
     for name, table in (CURVES, results.curves), (RUNS, results.runs):
         write_parquet(folder / name, pa.Table.from_pandas(table, preserve_index=False))
 
@@ -101,7 +112,7 @@ def count_finished(folder: Path, manifest: Manifest) -> int:
     return sum(len(pieces_of(folder, x["key"]).finished(runs)) for x in _decided(manifest))
 
 
-def read_tables(folder: Path) -> list[Any]:
+def read_tables(folder: Path) -> list[pd.DataFrame]:
     return [read_parquet(folder / name).to_pandas() for name in (RUNS, CURVES)]
 
 
@@ -113,30 +124,28 @@ def has_tables(folder: Path) -> bool:
         return False
 
 
-def read_results(folder: Path, manifest: Manifest, kind: "type[Results]") -> "Results":
+def read_results(folder: Path, manifest: Manifest) -> Stored:
     """Read the folder's tables. If they are lost or damaged, build them again from its pieces."""
     if manifest["complete"]:
         try:
             runs, curves = read_tables(folder)
-            return kind(runs, curves, manifest)
+            return Stored(runs, curves, manifest)
         except (ValueError, FileNotFoundError):
             wanted = manifest.get("runs", 1) * len(manifest.get("matches", []))
             if manifest.get("saved") or count_finished(folder, manifest) < wanted:
                 raise
     if not count_finished(folder, manifest):
         raise ValueError(f"the study in {folder} has finished no run yet")
-    results = kind.from_pieces(stored_pieces(folder, manifest))
-    results.about = manifest
-    return results
+    return Stored(*tabulate(stored_pieces(folder, manifest)), manifest)
 
 
 def is_unfinished(manifest: Manifest) -> bool:
     return manifest.get("unfinished", not manifest["complete"])
 
 
-def load_results(path: str | os.PathLike[str], kind: "type[Results]") -> "Results":
+def load_results(path: str | os.PathLike[str]) -> Stored:
     folder = Path(path).expanduser()
-    results = read_results(folder, read_manifest(folder), kind)
+    results = read_results(folder, read_manifest(folder))
     if is_unfinished(results.about):
         warnings.warn(
             f"the study in {folder} is unfinished; these are the {len(results.runs):,} runs so far",
@@ -145,12 +154,12 @@ def load_results(path: str | os.PathLike[str], kind: "type[Results]") -> "Result
     return results
 
 
-def save_results(results: "Results", path: str | os.PathLike[str]) -> None:
+def save_results(results: Stored, path: str | os.PathLike[str]) -> None:
     """Write the whole folder under another name, and then rename it."""
     folder = Path(path).expanduser().resolve()
     if folder.exists() and (folder.is_file() or any(folder.iterdir())):
         if (folder / MANIFEST).exists():
-            held = read_results(folder, read_manifest(folder), type(results))
+            held = read_results(folder, read_manifest(folder))
             if held.runs.equals(results.runs) and held.curves.equals(results.curves):
                 return
         raise FileExistsError(f"{path} already holds something else: save to a new folder")

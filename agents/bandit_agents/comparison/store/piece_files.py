@@ -1,19 +1,34 @@
 """A match's finished runs, in a Parquet file for each piece of work."""
 
 import dataclasses
+import functools
 import json
 import re
 import sys
 from collections.abc import Iterator
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.parquet as pq
 
 from bandit_agents.comparison.pieces import Piece, regroup
-from bandit_agents.comparison.store.parquet import read_parquet, write_parquet
-from bandit_agents.comparison.tally import best_candidate, best_comparator
+from bandit_agents.comparison.statistics.tally import best_candidate, best_comparator
+from bandit_envs.files import atomic
+
+
+def write_parquet(path: Path, table: pa.Table) -> None:
+    with atomic(path) as file:
+        pq.write_table(table, file, compression="zstd", write_page_checksum=True)
+
+
+def read_parquet(path: Path) -> pa.Table:
+    with path.open("rb") as file:
+        try:
+            return pq.ParquetFile(file, page_checksum_verification=True).read(use_threads=False)
+        except (pa.ArrowException, OSError) as error:
+            raise ValueError(f"{path} is damaged: {error}") from None
+
 
 _NAME = re.compile(r"(\d+)-(\d+)\.parquet")
 _MATRICES = ("comparators", "curves")
@@ -46,7 +61,8 @@ class PieceFiles:
 
     def missing(self, wanted: range) -> list[range]:
         """Return the stretches of ``wanted`` that no file holds."""
-        gaps, first = [], wanted.start
+        gaps = []
+        first = wanted.start
         for part, _, _ in self._cover(wanted):
             gaps.append(range(first, part.start))
             first = part.stop
@@ -60,13 +76,15 @@ class PieceFiles:
     def read(self, wanted: range, env: str, agent: str) -> Iterator[Piece]:
         """Yield the finished runs of ``wanted``, each with its one best comparator."""
         runs = self.finished(wanted)
-        best: Any = ...
+
+        # Reading twice spares holding a number for each arm in each run.
+        @functools.cache
+        def best() -> tuple[int, int] | None:
+            return best_candidate(x.comparators for x in regroup(self._stored(runs, env, agent)))
+
         for piece in regroup(self._stored(runs, env, agent)):
-            if best is ... and piece.comparators[..., 0].size > 1:
-                # Reading twice spares holding a number for each arm in each run.
-                again = regroup(self._stored(runs, env, agent))
-                best = best_candidate(part.comparators for part in again)
-            chosen = best_comparator(piece.comparators, (0, 0) if best is ... else best)
+            has_one_candidate = piece.comparators[..., 0].size == 1
+            chosen = best_comparator(piece.comparators, (0, 0) if has_one_candidate else best())
             yield dataclasses.replace(piece, comparators=chosen[None, None].copy())
 
     def sample(self) -> tuple[Piece, str] | None:

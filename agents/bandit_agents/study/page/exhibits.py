@@ -5,9 +5,9 @@ import contextlib
 import functools
 import gc
 import hashlib
+import io
 import os
 import re
-import tempfile
 from collections import Counter
 from collections.abc import Callable, Iterable
 from concurrent.futures import Future
@@ -18,19 +18,15 @@ import pandas as pd
 from joblib.externals.loky import ProcessPoolExecutor
 from matplotlib import rc_context, rcParams
 from matplotlib.figure import Figure
-from matplotlib.font_manager import fontManager
+from matplotlib.font_manager import FontEntry, fontManager
 
-from bandit_agents.comparison.processes import follow_parent
-from bandit_agents.comparison.text import to_csv
-from bandit_agents.study.page.fonts import SmallFont
+from bandit_agents.comparison.playing.processes import follow_parent
+from bandit_agents.comparison.showing.text import to_csv
 from bandit_agents.study.page.latex import to_latex
-from bandit_agents.study.page.recording import Recording
-from bandit_envs.files import write_bytes
+from bandit_envs.files import atomic, write_bytes
 
 # The browser sets the text, in any script. Publishers refuse PDFs with Type 3 fonts.
-_FILES: Any = {"svg.fonttype": "none", "svg.hashsalt": "", "pdf.fonttype": 42}
-# A recording lays itself out.
-_FILES |= {"savefig.bbox": None, "figure.autolayout": False, "figure.constrained_layout.use": False}
+_FILES: dict[Any, object] = {"svg.fonttype": "none", "svg.hashsalt": "", "pdf.fonttype": 42}
 
 
 def file_names(labels: Iterable[str]) -> dict[str, str]:
@@ -54,9 +50,8 @@ class Exhibits(contextlib.ExitStack):
     def __init__(self, folder: Path | None, workers: int) -> None:
         super().__init__()
         self._folder, self._pool = folder, None
-        self._figures, self._tables = dict[str, Any](), dict[str, Any]()
-        scratch = self.enter_context(tempfile.TemporaryDirectory(ignore_cleanup_errors=True))
-        self._font = SmallFont(scratch) if folder else None
+        self._figures: dict[str, tuple[Callable[[], str], Future[str]]] = {}
+        self._tables: dict[str, tuple[Callable[[pd.DataFrame], str], pd.DataFrame]] = {}
         self.enter_context(rc_context(_FILES))
         if workers:
             style = {key: rcParams[key] for key in rcParams if key != "backend"}
@@ -64,10 +59,10 @@ class Exhibits(contextlib.ExitStack):
             self._pool = self.enter_context(ProcessPoolExecutor(workers, initializer=start))
             self._pool.submit(int)  # The first task starts the processes.
 
-    def figure(self, name: str, plot: Callable[..., Figure], *data: Any) -> str:
+    def figure(self, name: str, plot: Callable[..., Figure], *data: object) -> str:
         """Note a figure to draw, and return the name under which `finish` will give it."""
-        pdf = self._folder and self._folder / f"{name}.pdf"
-        draw = functools.partial(_draw, pdf, self._font, plot, *data)
+        pdf = self._folder / f"{name}.pdf" if self._folder else None
+        draw = functools.partial(_draw, pdf, plot, *data)
         future = self._pool.submit(draw) if self._pool else Future()
         self._figures[name] = draw, future
         self.callback(future.cancel)
@@ -89,7 +84,7 @@ class Exhibits(contextlib.ExitStack):
         return {name: drawn.get(name) or x.result() for name, (_, x) in self._figures.items()}
 
 
-def _start_worker(parent: int, style: Any, fonts: Any) -> None:
+def _start_worker(parent: int, style: dict[Any, object], fonts: list[FontEntry]) -> None:
     follow_parent(parent)
     rcParams.update(style)
     fontManager.ttflist = fonts  # With any that the user has added.
@@ -97,10 +92,13 @@ def _start_worker(parent: int, style: Any, fonts: Any) -> None:
     gc.set_threshold(50_000)
 
 
-def _draw(pdf: Path | None, font: Any, plot: Callable[..., Figure], *data: Any) -> str:
+def _draw(pdf: Path | None, plot: Callable[..., Figure], *data: object) -> str:
     """Write a figure's PDF, if it has a path, and return the address of its SVG."""
-    recording = Recording(plot(*data))
+    figure = plot(*data)
+    svg = io.BytesIO()
+    figure.savefig(svg, format="svg", metadata={"Date": None})
     if pdf:
-        write_bytes(pdf, recording.save(font, format="pdf", metadata={"CreationDate": None}))
-    svg = recording.save(format="svg", metadata={"Date": None})
-    return "data:image/svg+xml;base64," + base64.b64encode(svg).decode()
+        figure.set_layout_engine("none")  # The first file has laid it out.
+        with atomic(pdf) as file:
+            figure.savefig(file, format="pdf", metadata={"CreationDate": None})
+    return "data:image/svg+xml;base64," + base64.b64encode(svg.getvalue()).decode()

@@ -5,7 +5,7 @@ from collections.abc import Iterable
 
 import pandas as pd
 
-from bandit_agents.comparison.tables import NAME_COLUMNS
+from bandit_agents.comparison.showing.tables import NAME_COLUMNS
 
 _ESCAPES = str.maketrans(
     {sign: f"\\{sign}" for sign in "&%$#_{}"}

@@ -5,19 +5,27 @@ import pandas as pd
 from matplotlib.figure import Figure
 from matplotlib.ticker import LogLocator
 
-from bandit_agents.comparison.plots import LITERAL, Styles, dress, legend_names, panels, set_scales
-from bandit_agents.comparison.statistics import GAME
-from bandit_agents.comparison.text import decimals_for, marked, number
+from bandit_agents.comparison.showing.plots import (
+    LITERAL,
+    Styles,
+    dress,
+    legend_names,
+    panels,
+    set_scales,
+)
+from bandit_agents.comparison.showing.text import decimals_for, marked, number
+from bandit_agents.comparison.statistics.estimates import GAME
 
 
 def overview_table(scaled: pd.DataFrame, board: pd.DataFrame) -> pd.DataFrame:
     """Write a row an agent, in the leaderboard's order, and a numbered column a game."""
     decimals = decimals_for(3 * scaled["regret"].abs().median())
-    decimals -= decimals > 2
+    if decimals > 2:
+        decimals -= 1
     cells = scaled.assign(
         game=scaled.groupby(GAME, sort=False).ngroup() + 1,
         text=[
-            number(row["regret"], decimals) + "*" * (row.get("attack") == "starved")
+            number(row["regret"], decimals) + ("*" if isinstance(row.get("attack"), str) else "")
             for row in scaled.to_dict("records")
         ],
     ).pivot(index="agent", columns="game", values="text")

@@ -10,7 +10,8 @@ from typing import Any
 
 import webencodings
 
-from bandit_agents.comparison.sweeps import as_lists
+from bandit_agents.comparison.playing.sweeps import as_lists
+from bandit_agents.study.plan.inputs import Argument
 from bandit_envs.checks import MAX_RUNS, flag, one_of, unknown, whole
 from bandit_envs.streams import check_seed
 
@@ -37,7 +38,7 @@ class Entry:
         agents: For an environment, the agents that play it in place of the study's.
     """
 
-    what: Any
+    what: Argument
     label: str | None = None
     settings: dict[str, Any] = field(default_factory=dict)
     sweep: dict[str, list[Any]] = field(default_factory=dict)
@@ -73,13 +74,15 @@ def suite_files() -> dict[str, Path]:
     return {name: path for path in files for name in (path.stem.rpartition("-v")[0], path.stem)}
 
 
-def read_study(source: Any, changes: Mapping[str, Any]) -> Study:
+def read_study(
+    source: str | os.PathLike[str] | Mapping[str, Any], changes: Mapping[str, Any]
+) -> Study:
     """``source`` is a file, a suite's name or a mapping; ``changes`` replace its keys."""
     if isinstance(source, Mapping):
         return _checked({**source, **changes}, Path.cwd(), "Study", is_suite=False)
     suites = suite_files()
     is_suite = isinstance(source, str) and source.lower() in suites
-    path = suites[source.lower()] if is_suite else Path(source).expanduser()
+    path = suites[str(source).lower()] if is_suite else Path(source).expanduser()
     if not path.is_file():
         raise FileNotFoundError(
             f"there is no study file {source}, and no such suite: {', '.join(suites)}"
@@ -135,13 +138,13 @@ def _checked(written: dict[str, Any], folder: Path, title: str, is_suite: bool) 
     )
 
 
-def agent_entries(given: Any) -> list[Entry]:
+def agent_entries(given: object) -> list[Entry]:
     if isinstance(given, Mapping) and given and "name" not in given:
         return [Entry(what, str(label)) for label, what in given.items()]
     return [_entry(one, "agent", place) for place, one in _numbered(given)]
 
 
-def _entry(given: Any, kind: str, place: int) -> Entry:
+def _entry(given: object, kind: str, place: int) -> Entry:
     if not isinstance(given, Mapping):
         if kind == ATTACK:
             raise ValueError(f"an attack is a table, as in [[attack]] set = ..., got {given!r}")
@@ -183,9 +186,9 @@ def _table(given: Mapping[str, Any], name: str) -> dict[str, Any]:
     return dict(given.get(name, {}))
 
 
-def listed(given: Any) -> list[Any]:
+def listed(given: object) -> list[Any]:
     return list(given) if isinstance(given, list | tuple) else [given]
 
 
-def _numbered(given: Any) -> Iterable[tuple[int, Any]]:
+def _numbered(given: object) -> Iterable[tuple[int, Any]]:
     return enumerate(listed(given), start=1)

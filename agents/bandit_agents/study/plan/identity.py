@@ -11,14 +11,13 @@ import sys
 import types
 from collections.abc import Mapping
 from pathlib import Path
-from typing import Any
 
 import joblib
 
-from bandit_agents.study.plan.inputs import Input, Inputs
+from bandit_agents.study.plan.inputs import Argument, Input, Inputs
 from bandit_agents.study.plan.modules import OURS, is_installed, source_files
 from bandit_envs.checks import is_ours
-from bandit_envs.core.policy_function import as_array
+from bandit_envs.core.policy_function import as_array, is_torch_module
 from bandit_envs.kernels import Kernel
 
 _SCALARS = (type(None), bool, int, float, complex, str, bytes, range, type(...))
@@ -51,17 +50,18 @@ class Identity:
     """
 
     def __init__(self, inputs: Inputs) -> None:
-        self._inputs, self._seen = inputs, dict[int, Any]()
+        self._inputs = inputs
+        self._seen: dict[int, object] = {}
         self.data: list[Input] = []
         self.modules: dict[str, Input] = {}
         self.is_partial = False
 
-    def of(self, value: Any) -> Any:
+    def of(self, value: Argument) -> object:
         if type(value) in _SCALARS:
             return value
         if isinstance(value, Input):
             self.data.append(value)
-            return "file", value.digest, value.path.suffix.lower(), value.options
+            return "file", value.digest, value.suffix.lower(), value.options
         if isinstance(value, os.PathLike) and Path(value).is_file():
             return self.of(self._inputs.file(os.fspath(value), Path(value)))
         if type(value) in (list, tuple):
@@ -73,7 +73,7 @@ class Identity:
         self._seen[id(value)] = value  # Kept alive, so that its id is not used again.
         return self._of_object(value)
 
-    def _of_object(self, value: Any) -> Any:
+    def _of_object(self, value: object) -> object:
         if isinstance(value, Mapping):
             return [(self.of(key), self.of(item)) for key, item in value.items()]
         if isinstance(value, functools.partial):
@@ -88,7 +88,7 @@ class Identity:
             return self._of_code(value)
         if (inner := _wrapped(value)) is not None:
             return self.of(inner)
-        if hasattr(value, "state_dict"):  # A pickle of torch's holds addresses.
+        if is_torch_module(value):  # A pickle of torch's holds addresses.
             weights = [as_array("a network", x) for x in value.state_dict().values()]
             return self.of((type(value), repr(value), weights))
         module = type(value).__module__
@@ -109,8 +109,9 @@ class Identity:
         if name not in self.modules:
             self.modules |= source_files(name, self._inputs)
 
-    def _of_code(self, value: Any) -> Any:
-        module, name = value.__module__ or "builtins", value.__qualname__
+    def _of_code(self, value: type | types.FunctionType) -> object:
+        module = value.__module__ or "builtins"
+        name = value.__qualname__
         if is_ours(value):
             return name  # Without its module, so that moving it changes no key.
         if not _is_users(module):
@@ -133,7 +134,7 @@ class Identity:
         return name, _source(value), self.of((value.__defaults__, value.__kwdefaults__, captured))
 
 
-def _source(function: Any) -> str:
+def _source(function: types.FunctionType) -> str:
     try:
         return inspect.getsource(function)
     except OSError:  # It was typed at a prompt.
@@ -153,7 +154,7 @@ def _is_users(module: str) -> bool:
     return top == "__main__" or not (file and is_installed(file))
 
 
-def _wrapped(value: Any) -> Any:
+def _wrapped(value: object) -> object:
     if isinstance(value, Kernel):
         return value.function
     if isinstance(value, property):

@@ -10,6 +10,9 @@ from typing import Any
 
 from bandit_envs.tables import split_options
 
+Argument = Any
+"""Whatever a study gives a game or an agent: its type is for that one to check."""
+
 _TABLE_ARGUMENTS = ("losses", "gains", "prices", "relatives", "data", "features", "experts")
 _PATH_ARGUMENTS = (*_TABLE_ARGUMENTS, "adversary", "model", "normalize")
 _FILE_NAME = re.compile(r".*\.[A-Za-z]\w{0,7}")
@@ -21,14 +24,22 @@ class Input:
 
     Attributes:
         name: As its author wrote it or, for a module, its path within its package's folder.
+        location: Its path on this machine. It is text, since a worker on another system could
+            not unpickle a ``Path``.
+        suffix: Its ending, which tells its format.
         options: A table's options, as written after the name.
     """
 
     name: str
-    path: Path
+    location: str
+    suffix: str
     digest: str
     options: str = ""
     stamp: tuple[int, int] = field(default=(0, 0), compare=False)
+
+    @property
+    def path(self) -> Path:
+        return Path(self.location)
 
     def at(self, path: Path) -> str:
         """Return the argument that reads this input from ``path``."""
@@ -61,9 +72,9 @@ class Inputs:
                 raise FileNotFoundError(f"there is no file {name}: looked for {path}")
             self._seen[path] = _stamp(path), _digest(path)
         stamp, digest = self._seen[path]
-        return Input(name, path, digest, options, stamp)
+        return Input(name, str(path), path.suffix, digest, options, stamp)
 
-    def find(self, value: Any, folder: Path, key: str = "") -> Any:
+    def find(self, value: Argument, folder: Path, key: str = "") -> Argument:
         """Return ``value`` with an `Input` for each path, which is relative to ``folder``."""
         if type(value) is dict:
             return {name: self.find(item, folder, name) for name, item in value.items()}
@@ -81,7 +92,7 @@ class Inputs:
         return value
 
 
-def located(value: Any, where: Callable[[Input], Path]) -> Any:
+def located(value: Argument, where: Callable[[Input], Path]) -> Argument:
     """Return ``value`` with each `Input` as a file name again."""
     if type(value) is dict:
         return {name: located(item, where) for name, item in value.items()}

@@ -22,7 +22,8 @@ _imported: dict[str, str] = {}
 @contextlib.contextmanager
 def importing_from(folder: Path) -> Iterator[None]:
     """Look for modules beside a study first, as Python does beside a script."""
-    before, writes_none = list(sys.path), sys.dont_write_bytecode
+    before = list(sys.path)
+    writes_none = sys.dont_write_bytecode
     # A stray file in the working directory must not hide an installed module.
     sys.path.insert(len(before) if folder == Path.cwd() else 0, str(folder))
     # Cached bytecode misses an edit that keeps a file's size and the second of its date.
@@ -55,7 +56,9 @@ def _find(name: str) -> ModuleSpec | None:
 def source_files(module: str, inputs: Inputs) -> dict[str, Input]:
     """Return a module's file, and those that it imports from its package or the user's code."""
     found: dict[str, Input] = {}
-    waiting, tried, package = [module], set(), module.partition(".")[0]
+    waiting = [module]
+    tried = set()
+    package = module.partition(".")[0]
     while waiting:
         name = waiting.pop()
         top = name.partition(".")[0]
@@ -68,8 +71,11 @@ def source_files(module: str, inputs: Inputs) -> dict[str, Input]:
             continue
         if top != package and is_installed(spec.origin):
             continue
-        path, is_package = Path(spec.origin), spec.submodule_search_locations is not None
-        depth = name.count(".") + 1 + is_package
+        path = Path(spec.origin)
+        is_package = spec.submodule_search_locations is not None
+        depth = len(name.split("."))
+        if is_package:
+            depth += 1  # Its file is the `__init__.py` inside it.
         found[name] = inputs.file("/".join(path.parts[-depth:]), path)
         if path.suffix == ".py":
             waiting += _imports(path, name if is_package else name.rpartition(".")[0])

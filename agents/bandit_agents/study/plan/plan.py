@@ -9,14 +9,15 @@ from pathlib import Path
 from typing import Any
 
 from bandit_agents.attacks.victim import Victim
-from bandit_agents.comparison.match import Match
-from bandit_agents.comparison.methods import label_of_method, members
-from bandit_agents.comparison.runner import check_match
-from bandit_agents.comparison.statistics import TRAINING_SEED
-from bandit_agents.comparison.sweeps import MAX_MATCHES, grid, swept_columns
+from bandit_agents.comparison.playing.match import Match
+from bandit_agents.comparison.playing.methods import label_of_method, members
+from bandit_agents.comparison.playing.runner import check_match
+from bandit_agents.comparison.playing.sweeps import MAX_MATCHES, grid, swept_columns
+from bandit_agents.comparison.statistics.estimates import TRAINING_SEED
 from bandit_agents.core.agent import Agent
 from bandit_agents.core.family import family_of
 from bandit_agents.core.names import with_settings
+from bandit_agents.core.protocols import AgentLike, StatesPolicy
 from bandit_agents.study.plan.file import ATTACK, Entry, Study
 from bandit_agents.study.plan.identity import digest
 from bandit_agents.study.plan.inputs import Input
@@ -95,7 +96,7 @@ class _Contestant:
 
     label: str
     entry: Entry
-    what: Any
+    what: AgentLike
     swept: dict[str, Any]
     tags: dict[str, Any]
     folder: Path
@@ -144,7 +145,8 @@ class _RowBuilder:
         self._misfits: dict[str, list[tuple[str, ValueError]]] = {}
 
     def add(self, game: Entry, swept: dict[str, Any], contestants: list[_Contestant]) -> None:
-        label, is_attack = _env_label(game, swept, self._study.envs), game.what == ATTACK
+        label = _env_label(game, swept, self._study.envs)
+        is_attack = game.what == ATTACK
         with _blaming(f"the game {label}"):
             what = "SavedAdversary-v0" if is_attack else game.what
             env = self._sources.env(label, what, game.settings | swept)
@@ -172,7 +174,8 @@ class _RowBuilder:
                 )
 
     def _attack_trial(self, source: MatchSource, tried: dict[str, Any]) -> Trial:
-        env, arguments = source.env, dict(source.env.settings)
+        env = source.env
+        arguments = dict(source.env.settings)
         for name in arguments.keys() & _BUDGET:
             positive(name, arguments.pop(name))
         victim = Victim(source.build().new_agent(), arguments, also=_BUDGET)
@@ -183,14 +186,16 @@ class _RowBuilder:
 
     def _trial(self, source: MatchSource, tried: dict[str, Any]) -> Trial:
         check_match(match := source.build())
-        agent, game, env = match.setup.agent, match.game.description, source.env
+        agent = match.setup.agent
+        game = match.game.description
+        env = source.env
         mode = getattr(agent, "action_mode", None) or "arm"
         can_change = game.actions != mode and game.actions in family_of(game).action_modes
         # A suite's games take different actions, and a plain class most often returns an arm.
         if self._study.is_suite and can_change and not isinstance(agent, Agent):
             env = self._sources.env(env.label, env.what, env.settings | {"actions": mode})
             return self._trial(replace(source, env=env), tried)
-        if game.reads_policy and game.takes_declared and not hasattr(agent, "policy"):
+        if game.reads_policy and game.takes_declared and not isinstance(agent, StatesPolicy):
             raise ValueError("the adversary reads p_t, and the agent has no policy() to give it")
         return Trial(source, match, tried)
 

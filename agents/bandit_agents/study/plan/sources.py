@@ -11,10 +11,10 @@ from typing import Any
 
 import gymnasium as gym
 
-from bandit_agents.comparison.match import Match
+from bandit_agents.comparison.playing.match import Match
 from bandit_agents.core.names import make_agent, split_file, split_spec
 from bandit_agents.study.plan.identity import Identity, digest
-from bandit_agents.study.plan.inputs import Input, Inputs, located
+from bandit_agents.study.plan.inputs import Argument, Input, Inputs, located
 from bandit_agents.study.plan.modules import OURS, forget_stale, source_files
 
 
@@ -28,7 +28,7 @@ class Source:
     """
 
     label: str
-    what: Any
+    what: Argument
     settings: dict[str, Any]
     data: list[Input]
     modules: dict[str, Input]
@@ -55,7 +55,8 @@ class MatchSource:
         return [x for one in (self.env, self.agent) for x in (*one.data, *one.modules.values())]
 
     def build(self, where: Callable[[Input], Path] = lambda file: file.path) -> Match:
-        agent, settings = located(self.agent.what, where), located(self.agent.settings, where)
+        agent = located(self.agent.what, where)
+        settings = located(self.agent.settings, where)
         if settings:
             agent = functools.partial(make_agent, agent, **settings)
         kwargs = located(self.env.settings, where)
@@ -68,11 +69,13 @@ class Sources:
     """Makes the sources of a study in ``folder``. Users' code reads its ``files`` by itself."""
 
     def __init__(self, folder: Path, files: list[str]) -> None:
-        self._inputs, self._folder = Inputs(), folder
+        self._inputs = Inputs()
+        self._folder = folder
         self.files = [self._inputs.file(name, folder / name) for name in files]
 
-    def env(self, label: str, what: Any, settings: dict[str, Any]) -> Source:
-        identity, code = Identity(self._inputs), what
+    def env(self, label: str, what: Argument, settings: dict[str, Any]) -> Source:
+        identity = Identity(self._inputs)
+        code = what
         if isinstance(what, str):
             module, _, name = what.rpartition(":")
             if module:
@@ -87,8 +90,9 @@ class Sources:
             raise ValueError(f"an id is text, or a function that makes a game, got {what!r}")
         return self._source(label, what, code, self._inputs.find(settings, self._folder), identity)
 
-    def agent(self, label: str, what: Any, settings: dict[str, Any], folder: Path) -> Source:
-        identity, code = Identity(self._inputs), what
+    def agent(self, label: str, what: Argument, settings: dict[str, Any], folder: Path) -> Source:
+        identity = Identity(self._inputs)
+        code = what
         if isinstance(what, str | os.PathLike):
             saved = split_file(os.fspath(what))
             what, typed = saved or split_spec(os.fspath(what))
@@ -106,17 +110,17 @@ class Sources:
         importlib.import_module(module)
         identity.add_module(module)
 
-    def _resolve(self, target: str, identity: Identity) -> Any:
+    def _resolve(self, target: str, identity: Identity) -> Callable[..., Any]:
         self._import(target.partition(":")[0], identity)
         return pkgutil.resolve_name(target)
 
     def _source(
-        self, label: str, what: Any, code: Any, settings: dict[str, Any], identity: Identity
+        self, label: str, what: Argument, code: object, settings: dict[str, Any], identity: Identity
     ) -> Source:
         described = identity.of(code), identity.of(sorted(settings.items()))
         is_users = identity.modules or not isinstance(what, str | Input)
         files = identity.of(self.files) if is_users else []
         sources = sorted((name, file.digest) for name, file in identity.modules.items())
         # Two functions or classes of a script may differ where no source shows it.
-        key = digest((described, files, sources, label * identity.is_partial))
+        key = digest((described, files, sources, label if identity.is_partial else ""))
         return Source(label, what, settings, identity.data, identity.modules, key)

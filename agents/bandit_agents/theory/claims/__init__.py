@@ -102,8 +102,9 @@ def verify(*claims: str | int, seed: int = 0, jobs: int | None = None) -> list[V
         >>> [verdict.holds for verdict in verify("deterministic")]
         [True]
     """
-    from bandit_agents.comparison.processes import using_cores
+    from bandit_agents.comparison.playing.processes import using_cores
 
-    chosen, seed = find_claims(claims), check_seed(seed)
+    chosen = find_claims(claims)
+    seed = check_seed(seed)
     with using_cores(jobs):
         return [Verdict(claim, claim.experiment(seed)) for claim in chosen]

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Mapping
-from typing import Any
+from typing import TYPE_CHECKING, cast
 
 import gymnasium as gym
 
@@ -11,8 +11,13 @@ from bandit_agents.theory.claims.drawing import BLUE, GREY, RED, panels, series
 from bandit_agents.theory.claims.experiments import swept
 from bandit_agents.theory.claims.findings import Check, Estimate, Finding, at_most, mean
 from bandit_envs import describe
+from bandit_envs.convex.game import ConvexDescription
 
-_ID, _COSTS = "BanditConvex-v0", ("linear", "quadratic")
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
+
+_ID = "BanditConvex-v0"
+_COSTS = ("linear", "quadratic")
 # At a shorter last horizon, even a BGD that climbs would keep within the T^(5/6) bound.
 _RUNS = dict.fromkeys([10**4, 2 * 10**5, 4 * 10**6], 32)
 _AGENTS = {"bgd": RED, "bgd-lipschitz": BLUE}
@@ -22,9 +27,14 @@ def bgd(seed: int, runs: Mapping[int, int] = _RUNS) -> Finding:
     """BGD's regret is within its T^(5/6) bound, and within T^(3/4) when tuned for Lipschitz
     costs.
     """
-    horizons, checks, lines, trivial = list(runs), [], {}, {}
+    horizons = list(runs)
+    checks = []
+    lines = {}
+    trivial = {}
     for cost in _COSTS:
-        games: list[Any] = [describe(gym.make(_ID, cost=cost, horizon=n)) for n in horizons]
+        games = [
+            cast(ConvexDescription, describe(gym.make(_ID, cost=cost, horizon=n))) for n in horizons
+        ]
         trivial[cost] = [x.horizon * (x.cost_range[1] - x.cost_range[0]) for x in games]
         for agent in _AGENTS:
             regrets = [mean(table["regret"]) for table in swept(_ID, agent, runs, seed, cost=cost)]
@@ -37,7 +47,7 @@ def bgd(seed: int, runs: Mapping[int, int] = _RUNS) -> Finding:
     what = f"greatest bound over the trivial one, T = {horizons[-1]:,}"
     checks.append(Check(what, Estimate(worst), high=1))
 
-    def draw(figure: Any) -> None:
+    def draw(figure: "Figure") -> None:
         for axes, cost in zip(panels(figure, len(_COSTS)), _COSTS, strict=True):
             axes.plot(horizons, trivial[cost], ":", color=GREY, label="trivial bound")
             for agent, colour in _AGENTS.items():

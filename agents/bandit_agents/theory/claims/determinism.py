@@ -1,24 +1,31 @@
 """Against a deterministic agent, an adversary gains nothing by adapting."""
 
-from typing import Any
+from typing import TYPE_CHECKING
 
 import gymnasium as gym
 import numpy as np
 
+from bandit_agents.core.protocols import AgentLike
 from bandit_agents.theory.bounds import regret_bound
 from bandit_agents.theory.claims.drawing import COLOURS, GREY, panels, series
 from bandit_agents.theory.claims.experiments import played, started
 from bandit_agents.theory.claims.findings import Check, Estimate, Finding, at_most, mean
 from bandit_agents.theory.deterministic import defeating_table
+from bandit_envs.arms.game import ArmsBatch
 
-_ARMS, _HORIZONS = 4, (500, 1000, 2000, 4000)
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
+
+_ARMS = 4
+_HORIZONS = (500, 1000, 2000, 4000)
 _TABLE = "AdversarialBandit-v0"
 
 
-def _rounds_that_differ(agent: Any, table: np.ndarray, seed: int) -> int:
+def _rounds_that_differ(agent: AgentLike, table: np.ndarray, seed: int) -> int:
     """Count the rounds in which the adversary that reads p_t departs from the table."""
     env = gym.make("AdaptiveGreedyAdversary-v0", arms=_ARMS, horizon=len(table))
     player, batch = started(env, agent, 1, seed)
+    assert isinstance(batch, ArmsBatch)
     count = 0
     for row in table:
         player.play(batch, batch.t + 1)
@@ -26,15 +33,17 @@ def _rounds_that_differ(agent: Any, table: np.ndarray, seed: int) -> int:
     return count
 
 
-def _regrets(agent: Any, table: np.ndarray, runs: int, seed: int) -> list[Estimate]:
+def _regrets(agent: AgentLike, table: np.ndarray, runs: int, seed: int) -> list[Estimate]:
     return [mean(played(_TABLE, agent, runs, seed, losses=table[:n])["regret"]) for n in _HORIZONS]
 
 
-def deterministic(seed: int, agents: tuple[Any, ...] = ("ucb1", "greedy")) -> Finding:
+def deterministic(seed: int, agents: tuple[AgentLike, ...] = ("ucb1", "greedy")) -> Finding:
     """For a deterministic agent, adaptive and oblivious opponents are the same, and regret is
     linear.
     """
-    checks, horizon, share = [], _HORIZONS[-1], 1 - 1 / _ARMS
+    checks = []
+    horizon = _HORIZONS[-1]
+    share = 1 - 1 / _ARMS
     tables = {str(agent): defeating_table(agent, _ARMS, horizon) for agent in agents}
     lines = {}
     for agent, (label, table) in zip(agents, tables.items(), strict=True):
@@ -50,7 +59,7 @@ def deterministic(seed: int, agents: tuple[Any, ...] = ("ucb1", "greedy")) -> Fi
     bound = regret_bound("exp3", gym.make(_TABLE, losses=table)) or np.nan
     checks.append(at_most(f"exp3: regret on {label}'s table, T = {horizon:,}", exp3[-1], bound))
 
-    def draw(figure: Any) -> None:
+    def draw(figure: "Figure") -> None:
         (axes,) = panels(figure)
         for size, ((name, line), colour) in enumerate(zip(lines.items(), COLOURS, strict=False)):
             series(

@@ -1,12 +1,14 @@
 """EXP3's importance-weighted estimates: their mean, and their tails."""
 
 import copy
-from typing import Any
+from typing import TYPE_CHECKING
 
 import gymnasium as gym
 import numpy as np
 
-from bandit_agents.arms.exp3 import Exp3
+from bandit_agents.arms.adversarial.exp3 import Exp3
+from bandit_agents.arms.agent import ArmsPlayer
+from bandit_agents.core.protocols import AgentLike
 from bandit_agents.theory.claims.drawing import BLUE, GREEN, GREY, RED, panels, series
 from bandit_agents.theory.claims.experiments import THRESHOLD, played, started
 from bandit_agents.theory.claims.findings import (
@@ -24,23 +26,29 @@ from bandit_agents.theory.inequalities import (
     bernstein_deviation,
     bernstein_tail,
 )
+from bandit_envs.envs.interface import Env
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
 
 _ROUNDING = 1e-9
 _GAMMA = 0.1
 
 
-def _errors(env: Any, agent: Any, runs: int, seed: int) -> np.ndarray:
+def _errors(env: Env, agent: AgentLike, runs: int, seed: int) -> np.ndarray:
     """Return the agent's own estimate of each arm's total less the true total, ``[arm, run]``."""
     player, batch = started(env, agent, runs, seed)
-    player.play(batch, batch.game.horizon)
+    assert isinstance(player, ArmsPlayer)
+    player.play(batch, batch.game.description.horizon)
     return player.state["estimates"] - batch.ledger["totals"]
 
 
-def _one_rounds_bias(agent: Any, seed: int) -> float:
+def _one_rounds_bias(agent: AgentLike, seed: int) -> float:
     """Average a round's estimates exactly, over every arm that p_t could draw."""
     losses = np.random.default_rng(seed).random(5)
     env = gym.make("AdversarialBandit-v0", losses=[losses] * 100, actions="distribution")
     player, batch = started(env, agent, 1, seed)
+    assert isinstance(player, ArmsPlayer)
     player.play(batch, 50)
     average = np.zeros(len(losses))
     for arm, chance in enumerate(player.policies()[0]):
@@ -50,7 +58,7 @@ def _one_rounds_bias(agent: Any, seed: int) -> float:
     return np.abs(average - losses).max()
 
 
-def unbiased(seed: int, agent: Any = f"exp3:gamma={_GAMMA}") -> Finding:
+def unbiased(seed: int, agent: AgentLike = f"exp3:gamma={_GAMMA}") -> Finding:
     """The importance-weighted estimate is unbiased, and pseudo-regret is at most the mean realized
     regret.
     """
@@ -63,7 +71,7 @@ def unbiased(seed: int, agent: Any = f"exp3:gamma={_GAMMA}") -> Finding:
     fixed = played("AdversarialBandit-v0", agent, 64, seed, losses=table)
     on_table = Estimate(abs((fixed["regret"] - fixed["pseudo_regret"]).mean()))
 
-    def draw(figure: Any) -> None:
+    def draw(figure: "Figure") -> None:
         left, right = panels(figure, 2)
         series(left, map(str, range(len(errors))), errors, color=BLUE, linestyle="none")
         left.axhline(0, color=GREY, linestyle=":")
@@ -85,7 +93,7 @@ def unbiased(seed: int, agent: Any = f"exp3:gamma={_GAMMA}") -> Finding:
     return Finding(checks, draw)
 
 
-def martingale(seed: int, agent: Any = None) -> Finding:
+def martingale(seed: int, agent: AgentLike | None = None) -> Finding:
     """Hoeffding-Azuma and Bernstein hold on EXP3's own estimates, and Bernstein's is the
     tighter.
     """
@@ -95,14 +103,17 @@ def martingale(seed: int, agent: Any = None) -> Finding:
     sums = _errors(env, agent or Exp3(gamma=_GAMMA), runs, seed)[1]
     # Since p >= gamma / K, an estimate lies in [0, K / gamma], and its variance is below K / gamma.
     step = arms / _GAMMA
-    widths, variance = np.full(horizon, step), step * horizon
+    widths = np.full(horizon, step)
+    variance = step * horizon
 
     checks = []
     for delta in 0.2, 0.05:
         azuma = azuma_deviation(delta, widths)
         bernstein = bernstein_deviation(delta, variance, step)
-        passed, sharp = mean(sums >= bernstein), bernstein_tail(bernstein, variance, step, "sharp")
-        simple, ratio = bernstein_tail(bernstein, variance, step), Estimate(bernstein / azuma)
+        passed = mean(sums >= bernstein)
+        sharp = bernstein_tail(bernstein, variance, step, "sharp")
+        simple = bernstein_tail(bernstein, variance, step)
+        ratio = Estimate(bernstein / azuma)
         checks += [
             Check(f"Bernstein's deviation over Azuma's, delta = {delta}", ratio, high=1),
             at_most(f"share of runs past Azuma's, {azuma:.0f}", mean(sums >= azuma), delta),
@@ -110,7 +121,7 @@ def martingale(seed: int, agent: Any = None) -> Finding:
             at_most("the same, against the sharp form", passed, sharp),
         ]
 
-    def draw(figure: Any) -> None:
+    def draw(figure: "Figure") -> None:
         (axes,) = panels(figure)
         xs = np.linspace(0, 1.5 * bernstein, 100)
         axes.plot(xs, [azuma_tail(x, widths) for x in xs], color=RED, label="Hoeffding-Azuma")

@@ -3,11 +3,15 @@
 import math
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Any, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
+from numpy.typing import ArrayLike
 
-from bandit_agents.comparison.statistics import mean_and_stderr
+from bandit_agents.comparison.statistics.estimates import mean_and_stderr
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
 
 ALLOWED_ERRORS = 4
 """How many standard errors an estimate may lie from an exact value."""
@@ -24,18 +28,18 @@ class Estimate(NamedTuple):
         return Estimate(self.value * factor, self.stderr * factor)
 
 
-def mean(values: Any) -> Estimate:
+def mean(values: ArrayLike) -> Estimate:
     return Estimate(*mean_and_stderr(np.asarray(values, dtype=np.float64)))
 
 
-def bootstrap(statistic: Callable[..., Any], values: Any, **options: Any) -> Estimate:
+def bootstrap(statistic: Callable[..., Any], values: ArrayLike, **options: Any) -> Estimate:
     """Return a NumPy statistic of the values, with its spread over resamples."""
     values = np.asarray(values)
     resamples = np.random.default_rng(0).choice(values, (200, len(values)))
     return Estimate(statistic(values, **options), statistic(resamples, axis=1, **options).std())
 
 
-def slope(xs: Any, estimates: list[Estimate]) -> Estimate:
+def slope(xs: ArrayLike, estimates: list[Estimate]) -> Estimate:
     """Return the least-squares slope of independent estimates against ln x."""
     values, stderrs = np.transpose(estimates)
     centred = np.log(xs) - np.log(xs).mean()
@@ -43,7 +47,7 @@ def slope(xs: Any, estimates: list[Estimate]) -> Estimate:
     return Estimate(weights @ values, math.hypot(*weights * stderrs))
 
 
-def exponent(xs: Any, estimates: list[Estimate]) -> Estimate:
+def exponent(xs: ArrayLike, estimates: list[Estimate]) -> Estimate:
     """Return the power of x that independent estimates grow like; NaN unless all are positive."""
     if not all(x.value > 0 for x in estimates):
         return Estimate(math.nan, math.nan)
@@ -99,7 +103,7 @@ class Finding:
     """An experiment's checks, the headline first, and how to draw it on a figure."""
 
     checks: list[Check]
-    draw: Callable[[Any], None]
+    draw: Callable[["Figure"], None]
 
     @property
     def holds(self) -> bool:

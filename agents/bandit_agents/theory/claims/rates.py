@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Iterable
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import gymnasium as gym
 import numpy as np
@@ -10,6 +10,7 @@ import numpy as np
 from bandit_agents.arms import AGENTS
 from bandit_agents.arms.bounds import high_probability_bound, lower_bound
 from bandit_agents.core.names import make_agent
+from bandit_agents.core.protocols import AgentLike
 from bandit_agents.theory.claims.drawing import BLUE, RED, panels, series, shares_of_bounds
 from bandit_agents.theory.claims.experiments import THRESHOLD, played
 from bandit_agents.theory.claims.findings import (
@@ -23,23 +24,27 @@ from bandit_agents.theory.claims.findings import (
     slope,
 )
 
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
+
 _SIZES = (2, 1000), (10, 2000)
 _ARMS = 8, 32, 128, 512
 _DELTA = 0.05
 
 
-def _pseudo_regret(agent: Any, arms: int, horizon: int, seed: int) -> Estimate:
+def _pseudo_regret(agent: AgentLike, arms: int, horizon: int, seed: int) -> Estimate:
     game = {"arms": arms, "horizon": horizon}
     table = played("LowerBoundBandit-v0", agent, 128, seed, "stochastic-pseudo", **game)
     return mean(table["stochastic_pseudo_regret"])
 
 
-def _scaled_regret(agent: Any, arms: int, seed: int) -> Estimate:
+def _scaled_regret(agent: AgentLike, arms: int, seed: int) -> Estimate:
     """Regret over sqrt(K T) where one arm never loses and the rest always do.
 
     On the lower-bound family even uniform play stays below 1/4, so no ln K could show there.
     """
-    horizon, means = 40 * arms, [0] + [1] * (arms - 1)
+    horizon = 40 * arms
+    means = [0] + [1] * (arms - 1)
     table = played("StochasticBandit-v0", agent, 8, seed, means=means, horizon=horizon)
     return mean(table["regret"] / math.sqrt(arms * horizon))
 
@@ -49,16 +54,19 @@ def _log_factor(scaled: list[Estimate]) -> Estimate:
     return slope(_ARMS[-2:], [Estimate(x.value**2, 2 * x.value * x.stderr) for x in scaled[-2:]])
 
 
-def lower(seed: int, agents: Iterable[Any] | None = None, optimal: Any = "inf") -> Finding:
+def lower(
+    seed: int, agents: Iterable[AgentLike] | None = None, optimal: AgentLike = "inf"
+) -> Finding:
     """No bandit agent beats sqrt(K T) / 20 on the lower-bound family, and INF's regret has no ln K
     factor.
     """
     # The theorem is about bandit feedback: Hedge sees every loss.
-    agents = list(agents or filter(_plays_any_game, AGENTS))
+    agents = list(agents or [name for name in AGENTS if _plays_any_game(name)])
     checks = []
     for arms, horizon in _SIZES:
         regrets = {str(agent): _pseudo_regret(agent, arms, horizon, seed) for agent in agents}
-        best, bound = min(regrets, key=regrets.__getitem__), lower_bound(arms, horizon)
+        best = min(regrets, key=regrets.__getitem__)
+        bound = lower_bound(arms, horizon)
         what = f"least pseudo-regret of {len(agents)} agents ({best}), K = {arms}, T = {horizon:,}"
         checks.append(at_least(what, regrets[best], bound))
     flat, rising = ([_scaled_regret(x, arms, seed) for arms in _ARMS] for x in (optimal, "exp3"))
@@ -69,7 +77,7 @@ def lower(seed: int, agents: Iterable[Any] | None = None, optimal: Any = "inf") 
         at_most(f"{optimal}: greatest regret / sqrt(K T)", max(flat), 2 * math.sqrt(2)),
     ]
 
-    def draw(figure: Any) -> None:
+    def draw(figure: "Figure") -> None:
         left, right = panels(figure, 2)
         values, stderrs = np.transpose(list(regrets.values()))
         left.barh(list(regrets), values, xerr=1.96 * stderrs, color=BLUE)

@@ -1,12 +1,13 @@
 """The geometry that bandit gradient descent rests on."""
 
 from collections.abc import Callable, Iterator
-from typing import Any
+from typing import TYPE_CHECKING, cast
 
 import gymnasium as gym
 import numpy as np
 from scipy.special import betainc
 
+from bandit_agents.comparison.statistics.estimates import Numbers
 from bandit_agents.convex.bgd import BGD
 from bandit_agents.theory.claims.drawing import BLUE, GREY, RED, panels, series, shares_of_bounds
 from bandit_agents.theory.claims.experiments import started
@@ -14,13 +15,20 @@ from bandit_agents.theory.claims.findings import Check, Estimate, Finding, at_mo
 from bandit_envs import describe, score
 from bandit_envs.arrays import Matrix, Vector
 from bandit_envs.convex import Ball, Domain, latest_cost, one_point_gradient
+from bandit_envs.convex.game import ConvexDescription
 from bandit_envs.convex.names import DOMAINS
 
-_DELTA, _ALPHA, _ROUNDING = 0.5, 0.2, 1e-9
-_DIM, _POINTS = 3, 2000
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
+
+_DELTA = 0.5
+_ALPHA = 0.2
+_ROUNDING = 1e-9
+_DIM = 3
+_POINTS = 2000
 
 
-def _smoothed_slope(y: Any, dim: int) -> Any:
+def _smoothed_slope(y: Numbers, dim: int) -> Numbers:
     """The mean slope of ``|x[0]|`` over a ball: its share that is right of 0, less the rest."""
     return np.sign(y) * betainc(0.5, (dim + 1) / 2, np.minimum((y / _DELTA) ** 2, 1))
 
@@ -32,17 +40,20 @@ def _estimates(y: float, dim: int, samples: int, seed: int) -> Matrix:
 def one_point(seed: int) -> Finding:
     """The one-point estimator's mean is the smoothed cost's gradient."""
     # Near the kink, the smoothed cost's slope is far from the cost's own, which is 1.
-    checks, y = [], 0.1
+    checks = []
+    y = 0.1
     for dim in 3, 1, 10:
-        estimates, slope = _estimates(y, dim, 100_000, seed), _smoothed_slope(y, dim)
+        estimates = _estimates(y, dim, 100_000, seed)
+        slope = _smoothed_slope(y, dim)
         what = f"cost |x[0]|, d = {dim}: mean estimate along x[0], where the slope is {slope:.3f}"
         checks.append(equals(what, mean(estimates[:, 0]), slope))
         if dim > 1:
             checks.append(equals("the same across x[0], where it is 0", mean(estimates[:, 1]), 0))
 
-    def draw(figure: Any) -> None:
+    def draw(figure: "Figure") -> None:
         (axes,) = panels(figure)
-        ys, places = np.linspace(-0.8, 0.8, 400), np.linspace(-0.7, 0.7, 15)
+        ys = np.linspace(-0.8, 0.8, 400)
+        places = np.linspace(-0.7, 0.7, 15)
         axes.plot(ys, np.sign(ys), ":", color=GREY, label="slope of the cost $|x_0|$")
         axes.plot(ys, _smoothed_slope(ys, _DIM), color=BLUE, label="slope of the smoothed cost")
         means = [mean(_estimates(x, _DIM, 10_000, seed)[:, 0]) for x in places]
@@ -63,7 +74,7 @@ def inner_lipschitz(alpha: float, bound: float, radius: float) -> float:
     return 2 * bound / (alpha * radius)
 
 
-def _shrunk(domain: Domain, points: Any) -> Any:
+def _shrunk(domain: Domain, points: np.ndarray) -> np.ndarray:
     return domain.centre + (1 - _ALPHA) * (points - domain.centre)
 
 
@@ -85,7 +96,8 @@ def _steepest(
 ) -> float:
     """Return the greatest slope found, as a share of `inner_lipschitz`."""
     outer = _on_boundary(domain, rng)
-    inner, ends = np.tile(_shrunk(domain, outer), (2, 1)), np.vstack([outer, outer[::-1]])
+    inner = np.tile(_shrunk(domain, outer), (2, 1))
+    ends = np.vstack([outer, outer[::-1]])
     slopes = abs(cost(inner) - cost(ends)) / np.linalg.norm(inner - ends, axis=1)
     return slopes.max() / inner_lipschitz(_ALPHA, bound, domain.inner_radius)
 
@@ -101,7 +113,7 @@ def _shares(domain_name: str, seed: int, rng: np.random.Generator) -> Iterator[t
         env = gym.make(
             "BanditConvex-v0", domain=domain_name, dim=_DIM, cost=cost, switches=1, horizon=10
         )
-        game: Any = describe(env)
+        game = cast(ConvexDescription, describe(env))
         env.reset(seed=seed)
         costs = []
         for _ in range(game.horizon):
@@ -119,8 +131,9 @@ def _distances_outside(
 ) -> tuple[float, float]:
     """Return how far outside the domain exploration can reach, and how far BGD does."""
     env = gym.make("BanditConvex-v0", domain=domain_name, dim=_DIM, cost="linear", horizon=300)
-    game: Any = describe(env)
-    domain, reach = game.domain, _ALPHA * game.domain.inner_radius
+    game = cast(ConvexDescription, describe(env))
+    domain = game.domain
+    reach = _ALPHA * game.domain.inner_radius
     explored = _shrunk(domain, _on_boundary(domain, rng)) + reach * _directions(domain, rng)
     # The widest exploration allowed, and long steps, keep BGD against the boundary.
     player, batch = started(env, BGD(_ALPHA, reach, 0.3), 16, seed)

@@ -2,11 +2,13 @@
 
 import math
 from collections.abc import Mapping
-from typing import Any
+from typing import TYPE_CHECKING
 
 import gymnasium as gym
 import numpy as np
+import pandas as pd
 
+from bandit_agents.core.protocols import AgentLike
 from bandit_agents.theory.bounds import regret_bound
 from bandit_agents.theory.claims.drawing import BLUE, GREEN, GREY, ORANGE, RED, panels, series
 from bandit_agents.theory.claims.experiments import THRESHOLD, started, swept
@@ -20,6 +22,10 @@ from bandit_agents.theory.claims.findings import (
     mean,
 )
 
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+    from matplotlib.figure import Figure
+
 TARGET = "exp3-gain"
 RUNS = {10**3: 2048, 10**4: 2048, 10**5: 512, 10**6: 256}
 """Runs at each horizon. The target's regret is heavy-tailed, so it needs more than the others."""
@@ -30,34 +36,37 @@ _ETA = _BAND_HORIZON**-0.5
 _ROOT = 0.45, 0.56  # The exponents that count as sqrt T.
 
 
-def _first_arms_chances(agent: Any, seed: int, runs: int = 64) -> np.ndarray:
+def _first_arms_chances(agent: AgentLike, seed: int, runs: int = 64) -> np.ndarray:
     """Return p_t[0], ``[round, run]``."""
     player, batch = started(gym.make(THRESHOLD, horizon=_BAND_HORIZON), agent, runs, seed)
     chances = np.empty((_BAND_HORIZON, runs))
     for t in range(_BAND_HORIZON):
-        chances[t] = player.policies()[:, 0]
+        player.choose()
+        chances[t] = batch.round.policy[0]
         player.play(batch, t + 1)
     return chances
 
 
-def _means(tables: list[Any], column: str = "regret") -> list[Estimate]:
+def _means(tables: list[pd.DataFrame], column: str = "regret") -> list[Estimate]:
     return [mean(table[column]) for table in tables]
 
 
-def threshold(seed: int, agent: Any = TARGET, runs: Mapping[int, int] = RUNS) -> Finding:
+def threshold(seed: int, agent: AgentLike = TARGET, runs: Mapping[int, int] = RUNS) -> Finding:
     """The threshold adversary holds EXP3's p_t in [2 eta, 4 eta]. Realized regret grows like
     T^(3/4); pseudo-regret, and regret on oblivious losses, like sqrt T.
     """
     chances = _first_arms_chances(agent, seed)
     in_band = mean(((chances >= 2 * _ETA) & (chances <= 4 * _ETA)).mean(axis=0))
-    tables, horizons = swept(THRESHOLD, agent, runs, seed), list(runs)
-    realized, pseudo = _means(tables), _means(tables, "pseudo_regret")
+    tables = swept(THRESHOLD, agent, runs, seed)
+    horizons = list(runs)
+    realized = _means(tables)
+    pseudo = _means(tables, "pseudo_regret")
     # The arms' totals add up to T, so their difference spreads twice as far as one of them.
     spread = [bootstrap(np.std, 2 * (x["loss"] - x["pseudo_regret"]), ddof=1) for x in tables]
     few_runs = dict.fromkeys(runs, 64)
     oblivious = _means(swept("StochasticBandit-v0", agent, few_runs, seed, means=[0.3, 0.7]))
 
-    def draw(figure: Any) -> None:
+    def draw(figure: "Figure") -> None:
         left, right = panels(figure, 2)
         _draw_band(left, chances[:, 0])
         series(right, horizons, spread, color=ORANGE, label="spread of $L_1 - L_2$")
@@ -79,10 +88,13 @@ def threshold(seed: int, agent: Any = TARGET, runs: Mapping[int, int] = RUNS) ->
 
 
 def growth(
-    seed: int, agents: tuple[Any, ...] = ("exp3-ix", "exp3-p"), runs: Mapping[int, int] = _FEW_RUNS
+    seed: int,
+    agents: tuple[AgentLike, ...] = ("exp3-ix", "exp3-p"),
+    runs: Mapping[int, int] = _FEW_RUNS,
 ) -> Finding:
     """Exp3.P and Exp3-IX stay at sqrt T against the threshold adversary."""
-    checks, horizon = [], max(runs)
+    checks = []
+    horizon = max(runs)
     for agent in agents:
         realized = _means(swept(THRESHOLD, agent, runs, seed))
         fitted = exponent(list(runs), realized)
@@ -93,7 +105,7 @@ def growth(
     return Finding(checks, lambda figure: draw_growth(figure, seed))
 
 
-def _draw_band(axes: Any, chances: np.ndarray) -> None:
+def _draw_band(axes: "Axes", chances: np.ndarray) -> None:
     shown = chances[: _BAND_HORIZON // 5]
     axes.axhspan(2 * _ETA, 4 * _ETA, color=RED, alpha=0.1, linewidth=0)
     axes.axhline(3 * _ETA, color=GREY, linestyle=":", linewidth=1)
@@ -113,11 +125,12 @@ def _draw_band(axes: Any, chances: np.ndarray) -> None:
     axes.text(0.98, 0.98, note, transform=axes.transAxes, color=GREY, ha="right", va="top", size=9)
 
 
-def draw_growth(figure: Any, seed: int, runs: Mapping[int, int] = _PICTURE_RUNS) -> None:
+def draw_growth(figure: "Figure", seed: int, runs: Mapping[int, int] = _PICTURE_RUNS) -> None:
     """Draw the target beside the agents that resist the adversary. It plays runs of its own."""
     left, right = panels(figure, 2, width_ratios=[5, 6], gridspec_kw={"wspace": 0.08})
     _draw_band(left, _first_arms_chances(TARGET, seed, runs=1)[:, 0])
-    horizons, few_runs = np.array(list(runs)), dict.fromkeys(runs, 128)
+    horizons = np.array(list(runs))
+    few_runs = dict.fromkeys(runs, 128)
     target = swept(THRESHOLD, TARGET, runs, seed)
     lines = [
         ("EXP3 (on gains)", RED, _means(target)),

@@ -1,0 +1,1 @@
+"""Agents with a guarantee on any sequence of losses."""

@@ -1,0 +1,1 @@
+"""Agents whose rule was found by training against adversaries."""

@@ -1,0 +1,1 @@
+"""Playing matches, and checking that their runs can be trusted."""

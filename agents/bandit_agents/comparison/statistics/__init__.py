@@ -1,0 +1,1 @@
+"""From runs to numbers: intervals, curves, ranks and rates of growth."""
