@@ -71,7 +71,7 @@ def _for_spec(value: object, argument: str) -> object:
         return _list_for_spec(value, argument)
     if not isinstance(value, HasArray):
         return value
-    if np.size(value) > _LISTED_CELLS:
+    if np.prod(np.shape(value)) > _LISTED_CELLS:
         return Shared(value)
     if isinstance(value, Frame):
         return _frame_for_spec(value, argument)

@@ -1,5 +1,6 @@
 """Refusals, and the advice that they give once it has been tried on the table itself."""
 
+import lzma
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import replace
 from typing import Any, NamedTuple, TypeVar
@@ -62,7 +63,7 @@ def advised(
         return read(options)
     except PermissionError:
         raise
-    except (ValueError, OSError, EOFError) as error:
+    except (ValueError, OSError, EOFError, lzma.LZMAError) as error:
         outcomes = list(_follow(read, options, error, _MOST_STEPS if size <= _MOST_TRIED else 0))
         advice = [
             f"To {outcome.purpose}, write {text}"
@@ -91,7 +92,8 @@ def _follow(
             yield _Outcome([cause, str(further)])
         else:
             for causes, also, mended in _follow(read, tried, further, steps - 1):
-                yield _Outcome([cause, *causes], f"{purpose} and {also}", mended)
+                both = also if also.startswith(purpose) else f"{purpose} and {also}"
+                yield _Outcome([cause, *causes], both, mended)
                 if not isinstance(further, Ambiguity):
                     break
 

@@ -29,6 +29,7 @@ MEASURED = re.compile(r"\d[.,]\d|^\W*\d+( |[(±]|\+/?-)")
 
 _TRUTHS = dict.fromkeys(["true", "wahr", "vrai", "verdadero", "vero", "verdadeiro", "waar"], 1.0)
 _TRUTHS |= dict.fromkeys(["false", "falsch", "faux", "falso", "onwaar"], 0.0)
+_NUMBER_TYPES = (int, float, np.integer, np.floating, np.bool_, decimal.Decimal)
 _CURRENCY = "[$€£¥₹]"
 
 
@@ -50,10 +51,8 @@ def number(cell: object, mark: str = ".") -> float:
         >>> number("1.234,5 €", ","), number("0.7%"), number("TRUE"), number("12 ms")
         (1234.5, 0.007, 1.0, nan)
     """
-    if isinstance(cell, int | float | np.integer | np.floating | np.bool_ | decimal.Decimal):
-        return float(cell)
     if not isinstance(cell, str):
-        return math.nan
+        return float(cell) if isinstance(cell, _NUMBER_TYPES) else math.nan
     if cell.removeprefix("-").replace(mark, "", 1).isdecimal():
         return float(cell.replace(mark, "."))
     text = unicodedata.normalize("NFKC", cell).strip().lower().replace("\N{MINUS SIGN}", "-")
@@ -82,13 +81,21 @@ def spell(cell: object) -> str:
 
 
 def spelled(column: pd.Series) -> tuple[Indices, list[str]]:
-    """Return a column's different texts in the order that they come, and each row's among them."""
+    """Return each row's place among a column's different texts, and those, as they first come."""
     try:
         codes, distinct = column.factorize(use_na_sentinel=False)
     except TypeError:  # Its cells are lists, which have no hash.
         codes, distinct = column.map(spell).factorize()
-    merged, texts = pd.Series(map(spell, distinct.tolist()), dtype=object).factorize()
+    if isinstance(distinct.dtype, pd.StringDtype):
+        stripped = distinct.str.strip().fillna("")
+    else:
+        stripped = pd.Index(list(map(spell, distinct.tolist())), dtype=object)
+    merged, texts = stripped.factorize()
     return merged[codes], texts.tolist()
+
+
+def count_distinct(column: pd.Series) -> int:
+    return column.nunique() if column.dtype.kind in "biufM" else len(spelled(column)[1])
 
 
 def folded(text: str) -> str:

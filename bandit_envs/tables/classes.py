@@ -2,7 +2,7 @@
 
 import re
 import unicodedata
-from collections import Counter
+from collections import defaultdict
 from collections.abc import Sequence
 from typing import NamedTuple
 
@@ -100,11 +100,7 @@ def read_labels(sheet: Sheet, place: int, options: Options) -> Classes:
             {},
             is_doubt=True,
         )
-    if not options.overrules("spelling") and (twins := find_twins(texts)):
-        raise Refusal(
-            f"the labels {describe_twins(twins)}. Spell them alike",
-            {"play them as different arms": insisting("spelling")},
-        )
+    check_spelling(sheet, place, classes, options)
     return classes
 
 
@@ -115,32 +111,42 @@ def _find_joined(texts: list[str]) -> str | None:
         return None
     if lists := [text for text in texts if _LIST.fullmatch(text)]:
         return lists[0]
-    whole = set(texts)
-    parts = {text: {part.strip() for part in re.split("[,;|]", text)} for text in texts}
-    uses = Counter(part for own in parts.values() for part in own)
+    # In a list, a label stands now alone, now first, now later. In "Salem, OR" it keeps its place.
+    parts = {text: [part.strip() for part in re.split("[,;|]", text)] for text in texts}
+    places = defaultdict(set)
+    for own in parts.values():
+        for place, part in enumerate(own):
+            places[part].add(place if len(own) > 1 else None)
+    labels = set(texts)
     for text, own in parts.items():
-        is_shared = sum(uses[part] > 1 for part in own) > 1
-        if len(own) > 1 and (is_shared or (own & whole and "," not in text)):
+        moving = sum(len(places[part]) > 1 for part in own)
+        if len(own) > 1 and moving >= (2 if "," in text else 1):
             return text
-        if " " in text and set(text.split()) <= whole:
+        if " " in text and set(text.split()) <= labels:
             return text
     return None
 
 
-def find_twins(texts: Sequence[str]) -> tuple[str, str] | None:
-    """Return two texts that differ only in case or in Unicode form."""
+def check_spelling(sheet: Sheet, place: int, classes: Classes, options: Options) -> None:
+    """Refuse two classes that are more likely one, spelled in two ways."""
+    if options.overrules("spelling"):
+        return
     seen: dict[str, str] = {}
-    for text in texts:
-        if (first := seen.setdefault(folded(text), text)) != text:
-            return first, text
-    return None
-
-
-def describe_twins(twins: tuple[str, str]) -> str:
-    one, other = twins
-    if one.casefold() == other.casefold():
-        return f"{one!r} and {other!r} differ only in case"
-    return f"{one!r} and {other!r} differ only in case or Unicode form ({one!a} and {other!a})"
+    for name in map(str, classes.names):
+        twin = seen.setdefault(re.sub(r"(?<=\w)\.$", "", folded(name)), name)
+        if twin == name:
+            continue
+        if twin.casefold() == name.casefold():
+            difference = "case"
+        elif folded(twin) == folded(name):
+            difference = f"Unicode form, as {twin!a} and {name!a}"
+        else:
+            difference = "a full stop"
+        raise Refusal(
+            f"{sheet.title(place)} has {twin!r} and {name!r}, which differ only in {difference}. "
+            "Spell them alike",
+            {"play them as different classes": insisting("spelling")},
+        )
 
 
 def _check_encoding(sheet: Sheet, place: int, texts: list[str], options: Options) -> None:

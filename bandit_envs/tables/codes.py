@@ -49,13 +49,18 @@ def _is_nines(value: float) -> bool:
     return any(_NINES.fullmatch(f"{value:.{digits}g}") for digits in (7, 15))
 
 
+def _is_usual(value: float) -> bool:
+    return value in (0, -1) or _is_nines(value)
+
+
 def _find_codes(values: Grid) -> Iterator[Mask]:
     """Yield the cells of each code."""
     if not values.size:
         return
     step = min(values.size // _SAMPLE_CELLS + 1, len(values))
     sample = np.unique(values[::step])
-    for sign, extremes in (1, np.fmax.reduce(values)), (-1, np.fmin.reduce(values)):
+    for sign, extreme in (1, np.fmax), (-1, np.fmin):
+        extremes = _by_column(extreme, values)
         known = np.union1d(sign * sample, sign * extremes)
         yield from _codes_at_end(values, known[~np.isnan(known)], sign)
         # Columns may differ so in scale that the nines of one lie among the values of another.
@@ -64,6 +69,12 @@ def _find_codes(values: Grid) -> Iterator[Mask]:
             has_nines[column] = _are_lone_nines(extremes[column], values[:, column])
         if has_nines.any():
             yield (values == extremes) & has_nines
+
+
+def _by_column(extreme: np.ufunc, values: Grid) -> Vector:
+    if values.shape[1] < 10:  # NumPy is slow to reduce short rows.
+        return np.array([extreme.reduce(column) for column in values.T])
+    return extreme.reduce(values)
 
 
 def _codes_at_end(values: Grid, known: Vector, sign: int) -> Iterator[Mask]:
@@ -81,7 +92,14 @@ def _codes_at_end(values: Grid, known: Vector, sign: int) -> Iterator[Mask]:
     for split in _splits(known):
         inner, outer = known[:split], known[split:]
         found = [values == sign * value for value in outer]
-        codes = [cells for cells in found if _is_code(values, cells, inner, outer, sign)]
+        # A cluster of spikes may hold a tie by chance.
+        all_repeat = all(cells.sum() > 1 for cells in found)
+        codes = [
+            cells
+            for value, cells in zip(sign * outer, found, strict=True)
+            if (all_repeat or _is_usual(value))
+            and _is_apart(value, cells, values, inner, outer, sign)
+        ]
         if codes:
             yield from codes
             return
@@ -98,13 +116,11 @@ def _splits(known: Vector) -> list[int]:
     return list(filter(is_gap, range(max(len(known) - _OUTERMOST, 1), len(known))))
 
 
-def _is_code(values: Grid, cells: Mask, inner: Vector, outer: Vector, sign: int) -> bool:
-    """Apply the rule to the one value in ``cells``, which is among the outer ones."""
-    value = float(values[np.unravel_index(cells.argmax(), cells.shape)])
-    repeats, is_nines = cells.sum() > 1, _is_nines(value)
-    is_usual = is_nines or value in (0, -1)
-    if not (repeats or is_usual):
-        return False
+def _is_apart(
+    value: float, cells: Mask, values: Grid, inner: Vector, outer: Vector, sign: int
+) -> bool:
+    """Tell whether one of the outer values, which fills ``cells``, is far from the inner ones."""
+    repeats, is_nines, is_usual = cells.sum() > 1, _is_nines(value), _is_usual(value)
     if all(map(is_long_nines, outer)):
         # Returns in percent may fall most of the way to their usual code, -99.99.
         share = 0.1 if repeats and value < 0 else 0.5
@@ -113,6 +129,10 @@ def _is_code(values: Grid, cells: Mask, inner: Vector, outer: Vector, sign: int)
     # What every row has, such as the right arm's 0 or the worth of cash, is the table's design.
     if not is_nines and cells.any(axis=1).all():
         return False
+
+    # Among many times or prices, -1 is set off by its sign, however widely they spread.
+    if value == -1 and sign < 0 and inner[-1] < 0 and len(inner) >= 20:
+        return True
 
     columns = (sign * values[:, column] for column in np.flatnonzero(cells.any(axis=0))[:50])
     beside = [np.unique(column[column < outer[0]]) for column in columns]
@@ -132,7 +152,7 @@ def _far(others: Vector, is_usual: bool) -> float:
         return spread * (2 if is_usual else 3)
     lower, upper = np.percentile(others, [25, 75])
     # Tukey's outer fence, so that a spike among the others does not hide a usual code.
-    return min(spread, 3 * (upper - lower)) if is_usual else spread
+    return min(spread, 3 * (upper - lower)) if is_usual else 1.5 * spread
 
 
 def _are_lone_nines(extreme: float, column: Vector) -> bool:

@@ -12,9 +12,9 @@ from bandit_envs.tables.options import Options
 from bandit_envs.tables.sheet import Sheet
 from bandit_envs.tables.times import are_dates
 
-# A word, a time of day or a ticker such as 0700.HK, but not "12 ms", "<0.01" or "CHF 12.50".
+# A word, a time, a date or a ticker such as 0700.HK, but not "12 ms", "<0.01" or "CHF 12.50".
 _PRICE = r"[A-Z]{3} \d+[.,]\d|kr\.? \d|[A-Z]+\$"
-_TEXT = re.compile(rf"(?!{_PRICE})[\^_]?[^\W\d]|\d\d?:\d\d|\d+\.[A-Z]")
+_TEXT = re.compile(rf"(?!{_PRICE})[\^_]?[^\W\d]|\d\d?:\d\d|\d+\.[A-Z]|\d\d?\W+\w{{3,}}\W+\d{{4}}")
 # T and "SPX Index" may count the rounds, and may be assets.
 _TIME_OR_ASSET = re.compile(r"Index|(?i:t|.* index)")
 
@@ -25,8 +25,10 @@ def find_numbers(sheet: Sheet, body: Sample, options: Options) -> list[int]:
     first = int(body.filled.any(axis=0).argmax())
     is_matrix = not (sheet.has_header or sheet.has_layout)
     for place in sheet.columns:
-        if place == first and options.index is not None:
-            is_label: bool | None = options.index
+        if place == sheet.label_place:  # The labels of examples are data.
+            is_label: bool | None = False
+        elif place == first and options.index is not None:
+            is_label = options.index
         elif is_matrix and place == first and not body.words[:, place].any():
             is_label = False
         else:

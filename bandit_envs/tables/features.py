@@ -1,7 +1,6 @@
 """Reads the features and the labels of examples. Numbers stay, words become one-hot, and ids go."""
 
 import math
-import warnings
 from dataclasses import replace
 from typing import NamedTuple
 
@@ -9,12 +8,13 @@ import numpy as np
 
 from bandit_envs.arrays import Grid
 from bandit_envs.checks import MAX_DIM, whole
-from bandit_envs.tables import classes, identifiers
+from bandit_envs.tables import classes
 from bandit_envs.tables.advice import Ambiguity, Change, Refusal, insisting
 from bandit_envs.tables.cells import (
     MISSING,
     Sample,
     Texts,
+    are_whole,
     has_digit,
     listed,
     number,
@@ -25,6 +25,7 @@ from bandit_envs.tables.classes import Classes
 from bandit_envs.tables.codes import mark_codes
 from bandit_envs.tables.files import check_size
 from bandit_envs.tables.gaps import check_gaps
+from bandit_envs.tables.identifiers import are_measures, is_id, is_named_id, is_saved_index
 from bandit_envs.tables.options import Options
 from bandit_envs.tables.pairing import RowKeys
 from bandit_envs.tables.reading import Source, read_sheet
@@ -57,7 +58,7 @@ def read_features(
     """
     sheet = _read(source, options, label)
     label_place, places = _find_columns(sheet, options, label)
-    ids = _find_ids(sheet, places, options, are_examples)
+    ids = _find_ids(sheet, places, label_place, options, are_examples)
     places = [x for x in places if x not in ids and not _is_empty(sheet, x)]
     if not places:
         raise ValueError("it has no feature, but for ids and empty columns")
@@ -112,7 +113,7 @@ def _read_answers(source: Source, options: Options) -> tuple[Sheet, list[int], l
     _check_options(options)
     sheet = read_sheet(source, options, lambda sheet, sample: [])
     places = _picked(sheet, options)
-    ids = [place for place in places if len(places) > 1 and identifiers.is_named_id(sheet, place)]
+    ids = [place for place in places if len(places) > 1 and is_named_id(sheet, place)]
     return sheet, [place for place in places if place not in ids], ids
 
 
@@ -194,40 +195,46 @@ def _find_label(sheet: Sheet, label: str | int, picked: list[int]) -> int:
         if len(found) > 1:
             raise ValueError(f"{label!r} names {sheet.titles(found)}, and labels must be one")
         return found[0]
-    # A position may count all the columns, or those that were picked. A number may be a name too.
     width = len(sheet.columns)
     position = whole("the column of labels", label, -width, width - 1)
-    meanings = set(sheet.find(str(position))) if sheet.label_place is None else set()
-    meanings |= {position % width} & set(picked)
-    if -len(picked) <= position < len(picked):
+    meanings = {position % width} & set(picked)
+    is_named = sheet.has_header and sheet.label_place is None
+    if is_named:  # A number may be a name too.
+        meanings.update(sheet.find(str(position)))
+    # With no header, a column is known by its position, which leaving others out does not change.
+    if -len(picked) <= position < len(picked) and (is_named or not meanings):
         meanings.add(picked[position])
     if len(meanings) > 1:
         ways = [f'for {sheet.title(x)}, write labels="#{x + 1}"' for x in sorted(meanings)]
-        raise ValueError(
-            f"labels={label} may be a name or a position in several ways: {'; '.join(ways)}"
-        )
+        raise ValueError(f"labels={label} may be a name or a position: {'; '.join(ways)}")
     return meanings.pop() if meanings else position % width
 
 
-def _find_ids(sheet: Sheet, places: list[int], options: Options, are_examples: bool) -> list[int]:
+def _find_ids(
+    sheet: Sheet, places: list[int], label_place: int | None, options: Options, are_examples: bool
+) -> list[int]:
     """Return the columns that only identify the rows. One that ``columns=`` names is a feature."""
-    ids: list[int] = []
     if options.names_columns or len(places) < 2:
-        return ids
-    for count, place in enumerate(places):
-        is_first = count == len(ids)
-        if (count == 0 and options.index is False) or place in sheet.categorical:
+        return []
+    columns = [x for x in sheet.columns if x != label_place and not is_saved_index(sheet, x)]
+    ids = []
+    for place in places:
+        is_first = [place] == columns[:1]
+        if is_first and options.index is False:
             continue
-        verdict: bool | None = identifiers.is_named_id(sheet, place)
+        verdict: bool | None = is_named_id(sheet, place)
         if not verdict and are_examples:
-            verdict = identifiers.is_id(sheet, place, is_first)
+            verdict = is_id(sheet, place, is_first)
         if verdict is None and not (options.overrules("id") or _is_bare(sheet, options)):
             cells = listed([spell(cell) for cell in sheet.cells(place).iloc[:4]])
-            play = {"index": False} if count == 0 and options.file else insisting("id")
-            raise Ambiguity(
+            play = {"index": False} if is_first and options.file else insisting("id")
+            raise Refusal(
                 f"{sheet.title(place)} holds {cells}, and may be an identifier, which is no "
                 "feature and must be left out",
-                {"leave it out": sheet.without([place], options), "play it as a number": play},
+                {
+                    "leave out the identifier": sheet.without([place], options),
+                    "play it, if it is a measurement": play,
+                },
             )
         if verdict:
             ids.append(place)
@@ -242,24 +249,22 @@ def _is_empty(sheet: Sheet, place: int) -> bool:
 
 
 def _check_stray_rows(sheet: Sheet) -> None:
-    """Refuse a footnote or a second header, whose words would otherwise be taken for classes."""
-    if not sheet.has_layout or len(sheet.columns) < 2 or sheet.others.empty:
+    """Refuse a second header or a footnote, whose words would otherwise be taken for classes."""
+    if not sheet.has_layout or len(sheet.columns) < 2:
         return
-    filled = sheet.others.notna().to_numpy()
-    counts = filled.sum(axis=1) + np.isfinite(sheet.values).sum(axis=1)
-    is_note = (counts == 1) & filled[:, 0] & (np.median(counts) > 2)
-    is_note &= sheet.others.columns[0] == 0
-    is_header = np.full(len(filled), sheet.has_header)
-    for place, cells in sheet.others.items():
-        if sheet.name(place) and is_header.any():
-            is_header &= (cells == sheet.name(place)).to_numpy(dtype=bool, na_value=False)
-    is_stray = is_note | (is_header & any(map(sheet.name, sheet.others)))
-    if not is_stray.any():
+    if named := [place for place in sheet.others if sheet.name(place)]:
+        names = [sheet.name(place) for place in named]
+        is_header = sheet.others[named].eq(names).all(axis=1)
+        if len(named) > 1 and is_header.any():
+            raise ValueError(f"row {is_header.idxmax()} repeats the header")
+    if sheet.places:  # A note lacks its numbers, and is refused for that.
         return
-    first = int(is_stray.argmax())
-    choices = {"end above it": {"rows": first}} if first and is_note[first:].all() else {}
-    fault = "has a single cell, as a note has" if is_note[first] else "repeats the header"
-    raise Refusal(f"row {sheet.rows[first]} {fault}", choices)
+    counts = sheet.others.notna().sum(axis=1)
+    is_note = ((counts == 1) & sheet.others[0].notna()).to_numpy()
+    if counts.median() > 2 and is_note.any():
+        first = int(is_note.argmax())
+        choices = {"end above it": {"rows": first}} if is_note[first:].all() else {}
+        raise Refusal(f"row {sheet.rows[first]} has a single cell, as a note has", choices)
 
 
 def _complete_rows(sheet: Sheet, label_place: int | None, options: Options) -> Sheet:
@@ -300,15 +305,9 @@ def _read_words(sheet: Sheet, place: int, options: Options) -> Classes | Grid:
         raise Refusal(
             f"{sheet.title(place)} is text with {len(found.names):,} different values, and the "
             f"limit is {MAX_CATEGORIES}: leave it out, or turn it into numbers",
-            {"leave it out": sheet.without([place], options)},
+            {"leave out such text": sheet.without([place], options)},
         )
-    twins = classes.find_twins([str(name) for name in found.names])
-    if twins and not options.insist:
-        warnings.warn(
-            f"in {sheet.title(place)} of the features, {classes.describe_twins(twins)}, and are "
-            "played as two classes",
-            stacklevel=2,
-        )
+    classes.check_spelling(sheet, place, found, options)
     return found
 
 
@@ -321,10 +320,12 @@ def _check_not_numbers(sheet: Sheet, place: int, options: Options) -> None:
     if not is_word.any():
         return
     numbers, words = values[is_number], np.flatnonzero(is_word)
-    are_levels = len(numbers) <= _MOST_LEVELS and np.bincount(codes)[words].max() > 1
-    are_classes = (numbers % 1 == 0).all() and (are_levels or len(words) > len(numbers))
-    many = len(words) > 2 * _MOST_LEVELS
-    if (are_classes or not len(numbers)) and not (many and identifiers.are_measures(texts)):
+    if len(words) > 2 * _MOST_LEVELS:  # Codes, such as those of tickets, or numbers with units.
+        are_classes = not are_measures([texts[word] for word in words])
+    else:
+        are_levels = len(numbers) <= _MOST_LEVELS and np.bincount(codes)[words].max() > 1
+        are_classes = are_levels or len(words) > len(numbers)
+    if are_classes and are_whole(numbers):
         return
     row = sheet.rows[np.argmax(codes == words[0])]
     raise Refusal(

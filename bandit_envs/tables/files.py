@@ -108,13 +108,14 @@ class TextFile:
             mark: The decimal mark. Until it is known, fractions stay text.
         """
         size = chunk_rows(self.width)
+        dtype = object if len(as_text) == self.width else dict.fromkeys(as_text, object)
         with Text(self._path, self._options) as file, contextlib.suppress(StopIteration):
             file.header = (self._separator or " ").join(map(str, range(self.width))) + "\n"
             chunks = pd.read_csv(
                 file,
                 sep=self._separator or r"\s+",
                 usecols=range(self.width),
-                dtype=object if len(as_text) == self.width else dict.fromkeys(as_text, str),
+                dtype=dtype or None,
                 decimal=mark or "\x01",
                 index_col=False,
                 skip_blank_lines=False,

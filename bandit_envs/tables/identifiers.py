@@ -3,7 +3,7 @@
 import numpy as np
 
 from bandit_envs.arrays import Vector
-from bandit_envs.tables.cells import MEASURED, are_whole, spelled
+from bandit_envs.tables.cells import MEASURED, are_whole, count_distinct, spelled
 from bandit_envs.tables.names import ID, SAVED_INDEX, SERIAL, TIME
 from bandit_envs.tables.sheet import Sheet
 from bandit_envs.tables.times import are_dates
@@ -52,6 +52,9 @@ def is_id(sheet: Sheet, place: int, is_first: bool) -> bool | None:
     is_serial = (steps > 0).all() or (steps < 0).all() or _shun_repeats(values)
     if SERIAL.fullmatch(name):
         return True if is_serial else None
+    are_years = values.min() > 1500 and values.max() < 2100
+    if is_serial and not (name or are_years):
+        return True
     return None if is_serial or (not name and values.min() >= 1000) else False
 
 
@@ -61,9 +64,7 @@ def _present(sheet: Sheet, place: int) -> Vector:
 
 
 def _nearly_all_differ(sheet: Sheet, place: int) -> bool:
-    cells = sheet.cells(place)
-    distinct = cells.nunique() if sheet.is_numeric(place) else len(spelled(cells)[1])
-    return bool(distinct >= 0.9 * len(cells))
+    return count_distinct(sheet.cells(place)) >= 0.9 * len(sheet.rows)
 
 
 def _are_names(sheet: Sheet, place: int) -> bool:

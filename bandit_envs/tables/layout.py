@@ -35,14 +35,19 @@ def find_layout(top: Sample, options: Options) -> Layout:
     has_number = np.any(top.numbers, axis=1)
     is_data = _hold_data(top, lengths) & ~comments
     numeric = is_data & has_number & (top.rows >= start)
-    if len(top) > 1 and _are_words(has_number, lengths):
+    if len(top) > 1 and _holds_only_words(has_number, lengths):
         return _layout_of_words(top[~comments], lengths[~comments], options)
     if not numeric.any():
         raise ValueError(f"it has no row of numbers; row {top.rows[-1]} is {_shown(top, -1)}")
     width = _commonest(lengths[numeric])
 
+    # Where spaces separate the cells, a sentence with a number in it is a long row of words.
+    word_counts = top.words.sum(axis=1)
+    is_prose = (lengths > width) & (word_counts > np.median(word_counts[numeric]) + 2)
+    is_prose &= has_number & (2 * word_counts > lengths)
+    is_data &= ~is_prose
     # A row that could name every column has words, and fills all but perhaps the first.
-    could_name = top.filled[:, 1:width].all(axis=1) & (lengths >= min(2, width))
+    could_name = top.filled[:, 1:width].all(axis=1) & ~is_prose
     could_name &= (top.filled.sum(axis=1) >= min(2, width)) & top.words.any(axis=1) & ~comments
     # A title may be a number, but is short. Numbers above names that start= passes are a preamble.
     first = int(np.argmax(is_data & (lengths >= min(width, 2 if start else width))))
@@ -83,6 +88,13 @@ def _counts(cells: Sequence[str] | Texts) -> bool:
     return any(list(cells) == [str(first + i) for i in range(len(cells))] for first in (0, 1))
 
 
+def _rise(cells: Texts) -> bool:
+    """Tell whether cells could be the numbers of rows, some of which were filtered out."""
+    if len(cells) < 5 or not all(map(str.isdecimal, cells)):
+        return _counts(cells)
+    return all(int(one) < int(two) for one, two in itertools.pairwise(cells))
+
+
 def _hold_data(top: Sample, lengths: Indices) -> Mask:
     """Mark the rows that have a number, or that are like such rows but for its lack."""
     has_number = np.any(top.numbers, axis=1)
@@ -101,7 +113,7 @@ def _share_alike(top: Sample, row: int, others: Mask) -> float:
     return float((comes_again | ~top.words[row])[top.filled[row]].mean())
 
 
-def _are_words(has_number: Mask, lengths: Indices) -> bool:
+def _holds_only_words(has_number: Mask, lengths: Indices) -> bool:
     """Tell whether the table holds no number, though a title or a note may."""
     return not (has_number & (lengths >= _commonest(lengths))).any()
 
@@ -115,12 +127,7 @@ def _layout_of_words(top: Sample, lengths: Indices, options: Options) -> Layout:
     # The last column may be mostly empty, and then the header is the longest row.
     width = max(width, int(lengths[first])) if (lengths > width).sum() > 1 else width
     top = top[first:]
-    rest = np.arange(len(top)) > 0
-    # Only a column whose words come again can show that the first is one of them.
-    recurs = (top.cells[1:] == top.cells[0]).any(axis=0) & top.filled[0]
-    repeats = [len(set(cells)) < len(cells) for cells in top.cells[rest, :width].T]
-    is_data = 2 * recurs.sum() >= max(sum(repeats), 1)
-    if options.header is None and is_data:
+    if options.header is None and _begins_with_data(top.cells[:, :width]):
         return Layout([], top[top.rows >= (options.start or 0)], width)
     header = _find_header(top, 1, width, [0], options)
     below = top.rows[header[0]] + 1 if header else 0
@@ -130,6 +137,17 @@ def _layout_of_words(top: Sample, lengths: Indices, options: Options) -> Layout:
     if header:
         width = max(width, int(np.flatnonzero(top.filled[header[0]])[-1]) + 1)
     return Layout([top.cells[row, :width].tolist() for row in header], body, width)
+
+
+def _begins_with_data(cells: Texts) -> bool:
+    """Tell whether the first row's words come again, in most columns whose words do."""
+    first, rest = cells[0], cells[1:]
+    is_copy = np.all(rest == first, axis=1)
+    if len(first) > 1 and 20 * is_copy.sum() < len(rest):  # As where two files were joined.
+        rest = rest[~is_copy]
+    comes_again = (rest == first).any(axis=0) & (first != "")
+    repeating = sum(len(set(column)) < len(column) for column in rest.T)
+    return bool(2 * comes_again.sum() >= max(repeating, 1))
 
 
 def _first_with_digits(above: Sample, could_name: Mask, comments: Mask) -> int:
@@ -181,7 +199,7 @@ def _names(cells: Texts, body: Sample, width: int) -> list[str]:
         else:
             names[0] = names[0].lstrip("# ")
     # R leaves out the name of the column of row names.
-    has_row_names = body.words[:, 0].all() or _counts(body.cells[:, 0])
+    has_row_names = body.words[:, 0].all() or _rise(body.cells[:, 0])
     if len(names) == width - 1 and names[0] and has_row_names:
         return ["", *names]
     # A column of remarks may have no name.
@@ -287,6 +305,8 @@ def _names_by_number(top: Sample, width: int) -> bool | None:
     are_names = top.words[0, columns]
     if are_names.any() and (~are_names).sum() > 1 and _counts(cells[~are_names]):
         return True  # As pandas writes numbered features beside a named label.
+    if len(cells) > 2 and _counts(cells) and _heads_classes(top):
+        return True
     if not len(cells) or np.isnan(values).any():
         return False  # A faulty cell is named later, with the option for a header.
     texts, largest = below.cells[:, columns].ravel(), np.nanmax(np.abs(below.values))
@@ -304,6 +324,12 @@ def _names_by_number(top: Sample, width: int) -> bool | None:
         1 if largest <= 1 else 10 * largest
     )
     return None if are_large or _are_settings(values, below.values[:, columns]) else False
+
+
+def _heads_classes(top: Sample) -> bool:
+    """Tell whether the first row has a word of its own above a few that come again and again."""
+    columns = top.cells[:, top.words[0]].T
+    return any(x[0] not in x[1:] and 10 * len(set(x[1:])) <= len(x) for x in columns)
 
 
 def _are_settings(first: np.ndarray, below: np.ndarray) -> bool:

@@ -194,5 +194,5 @@ def _read(source: object, what: str, options: Options, has_arms: bool) -> tuple[
     sheet = read_with_advice(read, source, what, options, function)
     names, keys = sheet.column_names(), sheet.row_keys()
     table = make_table(sheet.values, titled(what, options), names, options, keys)
-    left_out = sheet.titles([place for place in sheet.names if place not in sheet.places])
+    left_out = sheet.titles([place for place in sheet.names if not sheet.is_numeric(place)])
     return table, [*sheet.notes, f"left out {left_out}"] if left_out else sheet.notes

@@ -9,10 +9,18 @@ import pandas as pd
 
 from bandit_envs.arrays import Indices, Vector
 from bandit_envs.tables.advice import Ambiguity, Change, Refusal, insisting
-from bandit_envs.tables.cells import MISSING, are_whole, folded, listed, number, spelled
+from bandit_envs.tables.cells import (
+    MISSING,
+    are_whole,
+    count_distinct,
+    folded,
+    listed,
+    number,
+    spelled,
+)
 from bandit_envs.tables.files import check_size
 from bandit_envs.tables.gaps import check_gaps
-from bandit_envs.tables.names import ARM, DAY, LABEL, OUTCOME, REMARK, TIME, WEEKDAY
+from bandit_envs.tables.names import ARM, CALENDAR, LABEL, OUTCOME, REMARK, TIME, WEEKDAY
 from bandit_envs.tables.options import Options
 from bandit_envs.tables.rounds import Timeline
 from bandit_envs.tables.sheet import Fault, Sheet
@@ -60,8 +68,9 @@ def find_keys(sheet: Sheet, lines: list[Timeline], options: Options) -> list[Key
                 if are_whole(numbers[:200]) and are_whole(numbers):
                     places.add(place)
     places -= sheet.unwanted(options.columns)
-    keys = (_key(sheet, place, lines) for place in sorted(places))
-    return [key for key in keys if 2 <= len(key.texts) <= 0.75 * len(key.codes)]
+    most = 0.75 * len(sheet.rows)
+    keys = [_key(sheet, x, lines) for x in sorted(places) if count_distinct(sheet.cells(x)) <= most]
+    return [key for key in keys if 2 <= len(key.texts) <= most]
 
 
 def _pairs(rounds: Key, arms: Key) -> pd.Series:
@@ -192,7 +201,7 @@ def holds_words(sheet: Sheet, key: Key) -> bool:
     name = sheet.name(key.place)
     if key.is_numeric or key.is_timed or REMARK.fullmatch(name):
         return False
-    if TIME.fullmatch(name) or WEEKDAY.fullmatch(name) or all(map(DAY.fullmatch, key.texts)):
+    if TIME.fullmatch(name) or WEEKDAY.fullmatch(name) or all(map(CALENDAR.fullmatch, key.texts)):
         return False
     is_word = np.array([np.isnan(number(x)) and not MISSING.fullmatch(x) for x in key.texts])
     return bool(is_word[key.codes].mean() > 0.5)
@@ -204,11 +213,11 @@ def check_rows_are_rounds(sheet: Sheet, keys: list[Key], options: Options) -> No
     words = [key for key in keys if holds_words(sheet, key)]
     is_one_outcome = 1 in (len(sheet.places), outcomes)
     log = (
-        "it looks like a log of plays, with the arm played in {}. A game needs every arm's loss in "
-        "every round, and a log lacks those of the others"
+        "it looks like a log of plays, or a long table with no rounds: the arms repeat in {}. A "
+        "game needs every arm's loss in every round, and a log lacks those of the others"
     )
     played = [key for key in keys if key.is_named and outcomes]
-    if is_one_outcome:
+    if is_one_outcome and len(words) == 1:
         played += words
     if played:
         raise Refusal(log.format(sheet.title(played[0].place)), {}, is_doubt=True)
@@ -220,22 +229,21 @@ def check_rows_are_rounds(sheet: Sheet, keys: list[Key], options: Options) -> No
         return
     places = [key.place for key in words]
     choices = {}
-    if not any(key.is_named for key in words) and _are_alike(sheet, sheet.places):
-        purpose = "play each row as a round, if the words only describe it"
-        choices[purpose] = _leaving_out(sheet, places, options)
+    has_rounds = any(sheet.name(x) and cells.is_unique for x, cells in sheet.others.items())
+    is_wide = len(sheet.places) > 2 and _are_alike(sheet, sheet.places)
+    if has_rounds and is_wide and not any(key.is_named for key in words):
+        in_index = min(places) < 0
+        change = (
+            {"columns": sheet.keys(sheet.places)} if in_index else sheet.without(places, options)
+        )
+        choices["play each row as a round, if the words only describe it"] = change
     raise Refusal(
-        f"words such as {listed(words[0].texts[:3])} repeat in {sheet.titles(places)}, as in a "
-        "long table or a log of plays, whose columns are no arms. To be pivoted, a long table "
-        "needs one row for each round and arm",
+        f"words such as {listed(words[0].texts[:3])} repeat in {sheet.titles(places)}, so it "
+        "looks like a long table or a log of plays. A game needs a row for each round and a "
+        "column for each arm, or else one row for each round and arm",
         choices,
         is_doubt=True,
     )
-
-
-def _leaving_out(sheet: Sheet, places: list[int], options: Options) -> Change:
-    if all(place >= 0 for place in places):
-        return sheet.without(places, options)
-    return {"columns": sheet.keys(sheet.places)}
 
 
 def _numbers_the_arms(sheet: Sheet, key: Key) -> bool:
@@ -249,7 +257,7 @@ def _numbers_the_arms(sheet: Sheet, key: Key) -> bool:
 
 
 def _are_alike(sheet: Sheet, places: list[int]) -> bool:
-    """Tell whether columns could be arms: several, and of about one size, as losses are."""
-    tops = (np.abs(sheet.numbers(place)[:1000]) for place in places)
-    sizes = np.array([np.nan_to_num(top).max() for top in tops])
-    return len(places) > 1 and bool(sizes.max() <= 10 * np.median(sizes) <= 100 * sizes.min())
+    """Tell whether columns could be arms, whose numbers are of one kind and about one size."""
+    tops = np.nan_to_num([sheet.numbers(place)[:1000] for place in places])
+    sizes = np.abs(tops).max(axis=1)
+    return len(set(map(are_whole, tops))) == 1 and bool(sizes.max() <= 10 * sizes.min())

@@ -31,10 +31,15 @@ SERIAL = re.compile(
 REMARK = re.compile(r"(?i)notes?|remarks?|comments?|unnamed: \d+")
 
 WEEKDAY = re.compile(r"(?i)week_?day|day[ _]?(of[ _]?week|name)|dow|wochentag|jour|d[ií]a|giorno")
-DAY = re.compile(r"(?i)(mon|tues?|wed(nes)?|thu(rs)?|fri|sat(ur)?|sun)(day)?")
+CALENDAR = re.compile(
+    r"(?i)(mon|tues?|wed(nes)?|thu(rs)?|fri|sat(ur)?|sun)(day)?|(jan|febr?)(uary)?|mar(ch)?"
+    r"|apr(il)?|may|june?|july?|aug(ust)?|(sept?|oct|nov|dec)(ember|ober)?|q[1-4]"
+)
+"""A cell that names a day of the week, a month or a quarter."""
 
 ARM = re.compile(
-    r"(?i)(\w+[ _])?(arm|action|choice|chosen|item|variant|ticker|symbol|asset|model|expert)"
+    r"(?i)(\w+[ _])?(arm|action|choice|chosen|item|variant|ticker|symbol|asset|model|expert"
+    r"|method|algorithm|classifier|solver|policy|agent|strategy|treatment)"
     r"([ _]?(id|idx|index|name|chosen|played|pulled))?"
 )
 """Which arm a row of a long table or of a log is about."""

@@ -87,12 +87,8 @@ def _read_cells(
     if isinstance(file, files.TextFile):
         with contextlib.suppress(Ambiguity):  # Rows further down may yet settle it.
             decimals.settle(body.cells[:, sheet.places].ravel())
-    # Whole numbers that count the rounds are quicker to read, and to check, as numbers.
-    as_text = [
-        place
-        for place in sorted(set(sheet.columns) - set(sheet.places))
-        if not (sheet.places and all(map(_is_count, body.cells[:, place])))
-    ]
+    others = sorted(set(sheet.columns) - set(sheet.places))
+    as_text = [x for x in others if not sheet.places or _may_be_mistyped(body, x)]
     frames = file.read(body.rows[0], None, as_text, decimals.mark)
     _gather(sheet, _without_remarks(frames, width), decimals, options)
     _check_quotes(sheet, options)
@@ -102,8 +98,13 @@ def _read_cells(
     return sheet
 
 
-def _is_count(cell: str) -> bool:
-    return cell.isdecimal() and len(cell) < 16
+def _may_be_mistyped(body: Sample, place: int) -> bool:
+    """Tell whether pandas might change a column's cells, as it would "1.10" or "TRUE".
+
+    It is quicker when left to find the types, and is right about words and whole numbers.
+    """
+    numbers = body.cells[np.isfinite(body.values[:, place]), place]
+    return not all(cell.isdecimal() and len(cell) < 16 for cell in numbers)
 
 
 def _without_remarks(frames: Iterator[pd.DataFrame], width: int) -> Iterator[pd.DataFrame]:

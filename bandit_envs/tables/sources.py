@@ -99,6 +99,10 @@ def are_plain(tables: Iterable[object]) -> bool:
     )
 
 
+def _is_ragged(rows: list[object]) -> bool:
+    return len({len(row) if isinstance(row, list | tuple | set) else None for row in rows}) > 1
+
+
 def as_frame(source: object, what: str) -> "pd.DataFrame":
     """Return any table in memory as a DataFrame. Series in a dict are paired by their index.
 
@@ -120,6 +124,8 @@ def as_frame(source: object, what: str) -> "pd.DataFrame":
         for column in source.values():
             if isinstance(column, pd.Series) and (index is None or not index.equals(column.index)):
                 index = column.index if index is None else index.union(column.index, sort=False)
+    elif isinstance(source, list) and _is_ragged(source):
+        source = pd.Series(source)  # Its one column holds lists.
     try:
         frame = pd.DataFrame(dense(source), index)
     except (TypeError, ValueError) as error:

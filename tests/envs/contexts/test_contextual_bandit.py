@@ -37,6 +37,9 @@ GAMES = {
     "labels": {"features": X, "labels": Y},
     "labels and experts": {"features": X, "labels": Y, "experts": ADVICE},
     "losses": {"losses": 1000 + 5 * RNG.random((40, 3)), "experts": ADVICE},
+    "features and losses": {"features": X, "losses": 1000 + 5 * RNG.random((40, 3))},
+    "shuffled": {"features": X, "losses": RNG.random((40, 3)), "shuffle": True, "scale": True},
+    "shuffled with experts": {"losses": RNG.random((40, 3)), "experts": ADVICE, "shuffle": True},
     "frame": {"features": PETS, "labels": "kind"},
 }
 every_game = pytest.mark.parametrize("game", GAMES.values(), ids=GAMES)
@@ -83,6 +86,21 @@ def test_a_table_of_losses_is_played_in_order_with_its_advice():
     contexts, losses, _ = episode(gym.make(ID, **GAMES["losses"]))
     np.testing.assert_allclose(contexts.reshape(40, 5, 3), ADVICE.transpose(1, 0, 2))
     np.testing.assert_equal(losses, GAMES["losses"]["losses"])
+
+
+@pytest.mark.parametrize("shuffle", [False, True])
+@pytest.mark.parametrize("wrap", [gym.Wrapper, Spite])
+def test_with_features_and_losses_regret_is_to_the_best_arm_of_each_row(shuffle, wrap):
+    game = GAMES["features and losses"]
+    env = wrap(gym.make(ID, **game, shuffle=shuffle))
+    contexts, losses, arms = episode(env)
+    rows = (contexts[:, None] == X).all(axis=2).argmax(axis=1)
+    assert sorted(rows) == list(range(40))
+    assert (list(rows) != sorted(rows)) == shuffle
+    np.testing.assert_equal(losses, np.roll(game["losses"][rows], int(wrap is Spite), axis=1))
+    regret = (losses[np.arange(40), arms] - losses.min(axis=1)).sum()
+    assert score(env).regret == pytest.approx(regret)
+    assert describe(env).comparator == "best arm per row"
 
 
 def test_one_pass_shows_each_row_once_beside_its_label():
@@ -293,6 +311,10 @@ def test_experts_may_name_labels():
         ({"means": np.zeros((10_001, 2))}, "number of contexts"),
         ({"experts": np.zeros((40_000, 4), int)}, "number of experts.* to 33,333"),
         ({"means": np.eye(3), "experts": np.eye(3)}, "arms or distributions"),
+        ({"means": np.broadcast_to(1, (20_000, 1000, 100))}, "limit is 1,000,000,000 cells"),
+        ({"features": X[:-1], "losses": X}, "losses has 40 rows, and features has 39"),
+        ({"scale": True}, "there are none"),
+        ({"features": X, "labels": Y, "shuffle": False}, "shuffle is for losses"),
         ({"experts": []}, "number of experts"),
         ({"experts": [[0, 1, 2]]}, r"shape \(N, 4\) or \(N, 4, 3\)"),
         ({"experts": [[0, 1, 2, 0], [0]]}, "one shape"),

@@ -4,6 +4,7 @@ import json
 import subprocess
 import sys
 
+import gymnasium as gym
 import numpy as np
 import pytest
 
@@ -43,6 +44,34 @@ def test_paper_beats_rock():
 def test_each_player_has_a_range_of_its_own():
     assert MatrixGame([EYE / 2, 7 - 9 * EYE]).loss_ranges == [(0, 1), (-2, 7)]
     assert MatrixGame([EYE, EYE], loss_range=(-1, 3)).loss_ranges == [(-1, 3)] * 2
+
+
+@pytest.mark.parametrize("shape", [(3, 3), (3, 2), (2, 3, 2), (2, 2), (2, 3), (3, 2, 2)])
+def test_a_matrix_of_pairs_is_read_as_one_or_asked_about(shape):
+    losses = np.random.default_rng(0).random((len(shape), *shape))
+
+    def cells(*profile):
+        if len(profile) == len(shape):
+            return tuple(own[profile] for own in losses)
+        return [cells(*profile, arm) for arm in range(shape[len(profile)])]
+
+    right = MatrixGame(list(losses)).tables
+    np.testing.assert_equal(MatrixGame({"cells": cells()}).tables, right)
+    if shape[0] != len(shape):
+        np.testing.assert_equal(MatrixGame(cells()).tables, right)
+    else:
+        with pytest.raises(ValueError, match="players or cells"):
+            MatrixGame(cells())
+
+
+def test_lists_that_are_symmetric_only_as_pairs_are_asked_about():
+    pairs = [[[2, 2], [9, 1]], [[1, 9], [6, 6]]]
+    with pytest.raises(ValueError, match="players or cells"):
+        MatrixGame(pairs)
+    assert MatrixGame({"players": pairs}).tables[0].tolist() == pairs[0]
+    assert MatrixGame([[[2, 9], [1, 6]], [[2, 1], [9, 6]]]).tables[0].tolist() == [[2, 9], [1, 6]]
+    env = gym.make("RepeatedGame-v0", game=list(np.array(pairs)))
+    assert gym.make(env.spec).unwrapped.game.matrix.tables[0].tolist() == pairs[0]
 
 
 def test_files_and_later_edits(tmp_path):

@@ -57,6 +57,12 @@ def german(frame):
     return re.sub("|".join(GERMAN), lambda month: GERMAN[month[0]], csv(dated(frame, "%d. %b %Y")))
 
 
+def finnish(frame):
+    months = "tammi helmi maalis huhti touko kesä heinä elo syys loka marras joulu"
+    days = [f"{x.day}. {months.split()[x.month - 1]}kuuta {x.year}" for x in frame.index]
+    return csv(frame.set_axis(pd.Index(days, name="pvm")))
+
+
 def same(table, frame):
     assert table.names == tuple(frame.columns)
     np.testing.assert_array_equal(table.values, frame.to_numpy(float))
@@ -105,6 +111,8 @@ TIDY = long(PRICES, "date", "ticker", "close")
         unix_times=(PRICES.assign(ts=DAYS.as_unit("s").astype(int)).to_csv(index=False), PRICES),
         day_first=(csv(dated(PRICES, "%d/%m/%y")), PRICES),
         year_first=(csv(dated(PRICES, "%y-%m-%d")), PRICES),
+        unknown_month_names=(finnish(PRICES), PRICES),
+        weekdays=(csv(PRICES.assign(wd=DAYS.day_name())), PRICES),
         month_names=(german(PRICES), PRICES),
         questions_of_one_day=(
             csv(LOSSES.rename_axis("question_id").assign(date="2024-01-01")),
@@ -223,6 +231,20 @@ SUMMED = LOSSES.assign(Σ=LOSSES.sum(axis=1).round(2))
         ),
         long_with_a_footnote=(csv(TIDY) + "Source: us\n", "row 902", [PRICES]),
         log=(csv(LOSSES[[]].assign(arm=PLAYED % 2, reward=LOSSES["A"])), "log of plays", []),
+        wide_log=(
+            csv(pd.DataFrame(RNG.random((30, 25))).add_prefix("x").assign(item_id=PLAYED, click=1)),
+            "log of plays",
+            [],
+        ),
+        scores_with_repeats=(
+            csv(
+                LOSSES.reset_index(drop=True).assign(net=[*"ab"] * 15, set=np.repeat([*"xyz"], 10))
+            ),
+            "long table",
+            [],
+        ),
+        words_of_each_round=(csv(LOSSES.assign(regime=["up", "down"] * 15)), "repeat", [LOSSES]),
+        finnish_backwards=(finnish(PRICES[::-1]), "backwards", [PRICES, PRICES[::-1]]),
         log_in_polish=(csv(LOSSES[[]].assign(ramię=PLAYED, zysk=LOSSES["A"])), "log of", [None]),
         log_with_names=(csv(LOSSES[["A"]].assign(x=np.take([*"abc"], PLAYED))), "log of", []),
     ),
@@ -354,6 +376,23 @@ def test_features_need_not_look_like_arms(save, frame):
     same(load_data(save(csv(frame))), frame)
     env = gym.make("BanditConvex-v0", cost="absolute", data=frame)
     same(load_data(env.spec.kwargs["data"]), frame)
+
+
+def test_data_drops_no_column_of_classes_in_silence(save):
+    with pytest.raises(ValueError, match="classes, such as 'M', 'F'") as refusal:
+        load_data(save(csv(LOSSES.assign(sex=[*"MF"] * 15))))
+    same(load_data(re.search(r'write "(.*?)"', str(refusal.value))[1]), LOSSES)
+
+
+@pytest.mark.parametrize("name", ["$HOME", "it's", '5"', "100%", "a!b", "a=b", "a\\b", "-x", "`a`"])
+@pytest.mark.parametrize("is_long", [False, True])
+def test_advice_has_nothing_that_a_shell_would_change(save, name, is_long):
+    frame = HOLIDAYS.rename(columns={"B": name})
+    with pytest.raises(ValueError) as refusal:
+        load_table(save(csv(long(frame, "date", "ticker", "close") if is_long else frame)))
+    advice = re.findall(r'write "(.*?)"', str(refusal.value))[-1]
+    assert re.fullmatch(r"[-\w.:=,#]+", advice)
+    same(load_table(advice), PRICES[["A", "C"]])
 
 
 def test_cells_are_read_with_no_regard_to_arms(save):

@@ -54,6 +54,7 @@ def read(tmp_path):
         "sep=;\n" + CLEAN.replace(",", ";"),
         "My losses,\n,\n" + CLEAN,
         "2024\n" + CLEAN,
+        "Results of run 3 in May 2024\n" + CLEAN.replace(",", " "),
         "Losses, second try\n\n" + CLEAN,
         "# Exported: 2024-01-01\n# " + CLEAN + "# the end\n",
         "# " + CLEAN.replace(",", " "),
@@ -177,6 +178,12 @@ def test_numbers_make_the_round_trip_exactly(tmp_path_factory, values, marks):
         ("a;b\n0,5;0,25\n0.5;0,75\n", "row 3, column 1 .* decimal mark is a comma"),
         (labelled("name", '"x', "y", "z"), "starting at row 2"),
         (labelled("name", '"x', 'y"', "z"), "row 2, .* opens a quote"),
+        (
+            "set,a,b\nx,1.5(2),2.5(1)\ny,1.5(1),3.5(1)\nRank,1,2\nWins,2,0\n",
+            r"row 2, [^.]*'1.5\(2\)'[^T]*$",
+        ),
+        ("1ms,2ms\n4ms,2ms\n5ms,2ms\n" + BARE, "row 2, column 1"),
+        ("x,y\n1,2\n\n" + labelled("c", 3, 4, 5) * 2, "row 2 .* numbers above the header"),
         ("a,b\n", "no row of numbers"),
         ("", "empty"),
         ("\n,\n", "empty"),
@@ -218,6 +225,13 @@ def test_what_is_ambiguous_names_the_option_that_settles_it(read, content, optio
     with pytest.raises(ValueError, match=re.escape(f'.csv:{option}"')):
         read(content)
     assert read(content, option).values.tolist() == expected
+
+
+def test_a_header_of_learning_rates_is_asked_about_and_one_of_terms_is_read(read):
+    body = pd.DataFrame(np.random.default_rng(0).random((30, 3))).to_csv(header=False, index=False)
+    with pytest.raises(ValueError, match="header=true"):
+        read("0.001,0.01,0.1\n" + body)
+    assert read("Yields, 2024\n1 Mo,2 Mo,3 Mo\n" + body).names == ("1 Mo", "2 Mo", "3 Mo")
 
 
 def test_names_in_a_windows_encoding(read):
