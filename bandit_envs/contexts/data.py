@@ -57,9 +57,8 @@ def load_examples(
     """Load what was given. ``table`` has the rows of the losses or the means, if there are any."""
     keys = dict(table)
     shown = classes = advice = None
-    is_name = isinstance(labels, str) and not _file(labels)
-    if features is not None and (is_name or isinstance(labels, int | np.integer)):
-        column = labels if isinstance(labels, str) else int(labels)  # type: ignore[arg-type]
+    column = _as_column(labels)
+    if features is not None and column is not None:
         shown, classes = _load_features(features, column, insist, are_examples=True)
         keys["features"] = keys["labels"] = keys_of(shown)
     else:
@@ -86,6 +85,13 @@ def load_examples(
     return Examples(next(iter(rows.values())), shown, classes, advice)
 
 
+def _as_column(labels: object) -> str | int | None:
+    """Return the name or the position of a column, unless the labels are a table of their own."""
+    if isinstance(labels, int | np.integer):
+        return int(labels)
+    return labels if isinstance(labels, str) and not _file(labels) else None
+
+
 def keys_of(table: Table) -> RowKeys:
     return table.row_keys or RowKeys(len(table.values))
 
@@ -109,7 +115,7 @@ def standardized(features: Table) -> Table:
     return keep_source(make_table(values, "features", features.names), features)
 
 
-def options_of(source: object, insist: bool) -> Options:
+def _options(source: object, insist: bool) -> Options:
     return read_options(source, {"insist": True} if insist else {})
 
 
@@ -132,7 +138,7 @@ def _load_features(
         whole("the number of features", table.values.shape[1], 1, MAX_DIM)
         return table, None
 
-    options, path = options_of(source, insist), _file(source)
+    options, path = _options(source, insist), _file(source)
     key = path and (sources.version(path), options, label, are_examples)
     if key and (known := _files.get(key)):
         return known, _labels_beside.get(known)
@@ -156,7 +162,7 @@ def _is_numeric(source: TableLike) -> bool:
     """Tell a bare table of numbers, which is played as it is."""
     if isinstance(source, Table | sources.Sparse):
         return True
-    if sources.has_columns(source) or isinstance(source, pd.Series):
+    if sources.has_columns(source):
         return False
     try:
         return np.asarray(source).dtype.kind in "biuf"
@@ -176,7 +182,7 @@ def _unloaded(source: object) -> object:
 
 def _load_labels(source: object, insist: bool, count: int | None) -> tuple[Classes, RowKeys]:
     read = functools.partial(read_labels, count=count)
-    return read_with_advice(read, _unloaded(source), "labels", options_of(source, insist))
+    return read_with_advice(read, _unloaded(source), "labels", _options(source, insist))
 
 
 def _load_experts(experts: ExpertsLike) -> tuple[np.ndarray, RowKeys]:
@@ -190,7 +196,7 @@ def _load_experts(experts: ExpertsLike) -> tuple[np.ndarray, RowKeys]:
     if path and path.suffix.lower() == ".npy":
         given = np.load(path, "r")
     elif sources.has_columns(given):
-        return read_with_advice(read_experts, given, "experts", options_of(given, insist=False))
+        return read_with_advice(read_experts, given, "experts", _options(given, insist=False))
     elif isinstance(given, Table):
         return given.values.T, keys_of(given)
     try:

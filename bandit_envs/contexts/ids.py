@@ -58,8 +58,8 @@ def contextual_bandit(
         raise ValueError("scale standardizes the features, and there are none")
     horizon = None if horizon is None else whole("horizon", horizon, 1, MAX_HORIZON)
     bounds = None if loss_range is None else interval("loss_range", loss_range)
-    insist = flag("insist", insist)
-    options = {"insist": True} if insist else {}
+    shuffle = shuffle is not None and flag("shuffle", shuffle)
+    options = {"insist": True} if flag("insist", insist) else {}
 
     rows: Rows
     if labels is not None:
@@ -69,21 +69,22 @@ def contextual_bandit(
         rows = Labels(examples.labels, horizon)
     elif losses is not None:
         table = load_table(losses, "losses", **options)
-        examples = data.load_examples({kind: data.keys_of(table)}, features, None, experts, insist)
-        recorded = FromTable(data.with_rows(table, examples.rows, kind), kind, bounds)
-        horizon = _within(horizon, len(examples.rows), kind)
-        is_shuffled = shuffle is not None and flag("shuffle", shuffle)
-        rows = Shuffled(recorded, horizon) if is_shuffled else InOrder(recorded)
+        keys = {"losses": data.keys_of(table)}
+        examples = data.load_examples(keys, features, None, experts, insist)
+        recorded = FromTable(data.with_rows(table, examples.rows, "losses"), "losses", bounds)
+        horizon = _within(horizon, len(examples.rows), "losses")
+        rows = Shuffled(recorded, horizon) if shuffle else InOrder(recorded)
     else:
-        if sources.has_columns(means):
-            means = load_data(means, "means", **options)  # type: ignore[arg-type]
+        if means is not None and not callable(means) and sources.has_columns(means):
+            means = load_data(means, "means", **options)
         rows = Means(MEANS if means is None else means, noise, sigma, bounds)
-        keys = data.keys_of(means) if isinstance(means, Table) else RowKeys(rows.rows)
-        examples = data.load_examples({kind: keys}, features, None, experts, insist)
+        keys = {"means": data.keys_of(means) if isinstance(means, Table) else RowKeys(rows.rows)}
+        examples = data.load_examples(keys, features, None, experts, insist)
         if len(examples.rows) < rows.rows:
             raise ValueError("each row of means is a context, and none can be skipped")
         if rows.moves and rows.function is None:
-            horizon = _within(horizon, len(rows.means), kind)
+            horizon = _within(horizon, len(rows.means), "means")
+
     shown, advice = examples.features, None
     if scale and shown is not None:
         shown = data.standardized(shown)

@@ -244,7 +244,7 @@ def _is_regular(first: np.ndarray, second: np.ndarray) -> bool:
 
 
 def _checked(game: object) -> list[np.ndarray]:
-    if not isinstance(game, list | tuple) and np.ndim(game) > 0:  # type: ignore[arg-type]
+    if not isinstance(game, list | tuple) and np.asarray(game).ndim > 0:
         game = list(np.asarray(game))
     if not isinstance(game, list | tuple) or len(game) < 2:
         raise ValueError(f"{_FORM}, of whom there are at least 2. Got {reprlib.repr(game)}")

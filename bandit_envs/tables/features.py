@@ -1,4 +1,4 @@
-"""Reads the features and the labels of examples. Numbers stay, words become one-hot, and ids go."""
+"""Reads examples. Of their features, numbers stay, words become one-hot, and ids are left out."""
 
 import math
 from dataclasses import replace
