@@ -31,7 +31,7 @@ def find_layout(top: Sample, options: Options) -> Layout:
         raise ValueError("it is empty")
     start = options.start or 0
     lengths = (top.filled * np.arange(1, top.cells.shape[1] + 1)).max(axis=1)
-    comments = np.array([is_comment(cell) for cell in top.cells[:, 0]])
+    comments = _are_comments(top)
     has_number = np.any(top.numbers, axis=1)
     is_data = _hold_data(top, lengths) & ~comments
     numeric = is_data & has_number & (top.rows >= start)
@@ -71,6 +71,14 @@ def find_layout(top: Sample, options: Options) -> Layout:
     names = _names(top.cells[header[-1], : lengths[header[-1]]], body, width)
     groups = [_unmerged(top.cells[row, : len(names)]) for row in header[:-1]]
     return Layout([*groups, names], body, len(names))
+
+
+def _are_comments(top: Sample) -> Mask:
+    """Mark the comments, but not a row of numbers under a label such as "#ff8800"."""
+    is_marked = np.array([is_comment(cell) for cell in top.cells[:, 0]])
+    has_label = np.array([re.fullmatch(r"#\w+", cell) is not None for cell in top.cells[:, 0]])
+    numbers = top.numbers.sum(axis=1)
+    return is_marked & ~(has_label & (numbers > 1) & (numbers == top.filled.sum(axis=1) - 1))
 
 
 def _commonest(lengths: Indices) -> int:

@@ -97,6 +97,7 @@ def test_a_table_reads_the_same_however_it_was_saved(read, content):
         BARE.replace(",", ";").replace(".", ","),
         labelled("", "x", "y", "z").partition("\n")[2],
         labelled("", "round 1", "round 2", "round 3").partition("\n")[2],
+        labelled("", "#ff8800", "#aa0000", "#00ff00").partition("\n")[2],
         labelled("", 0, 1, 2).partition("\n")[2],
     ],
 )
