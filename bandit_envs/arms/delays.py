@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from bandit_envs.arms.feedback import BanditFeedback, PlayedRound, Seen
+from bandit_envs.arms.feedback import BanditFeedback, PlayedRound, Seen, for_learning
 from bandit_envs.arrays import IndexMatrix, Indices, Keys, Matrix, Stack, Vector, aligned
 from bandit_envs.checks import MAX_STATE_CELLS, whole
 from bandit_envs.core.delays import Delay, Delays
@@ -177,7 +177,7 @@ class LateFeedback(BanditFeedback):
     @functools.cached_property
     def seen(self) -> Seen:
         run, arm = np.zeros((2, len(self._rounds)), dtype=np.int64)
-        return Seen(run, self._rounds, arm, aligned(len(run)), self._chances)
+        return Seen(run, self._rounds, arm, aligned(len(run)), self._chances, self._played)
 
     def recall(self, values: np.ndarray) -> np.ndarray:
         *shape, runs = values.shape
@@ -222,4 +222,4 @@ class LateFeedback(BanditFeedback):
         first = arrivals.cumsum() - arrivals
         for k in range(arrivals.max()):
             places = first[arrivals > k] + k
-            yield Seen._make([column[places] for column in columns])
+            yield for_learning([column[places] for column in columns])

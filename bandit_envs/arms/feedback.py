@@ -1,13 +1,14 @@
 """The records from which K-armed agents learn."""
 
 import functools
+import math
 from collections.abc import Iterable
-from typing import NamedTuple, Protocol
+from typing import Any, NamedTuple, Protocol
 
 import numpy as np
 
 from bandit_envs.arms.entries import pick
-from bandit_envs.arrays import Indices, Matrix, Vector, aligned
+from bandit_envs.arrays import Flags, Indices, Matrix, Vector, aligned
 from bandit_envs.core.layers import State
 from bandit_envs.core.round import Description, Feedback
 from bandit_envs.kernels import Prefix, Steps, bind, kernel
@@ -19,6 +20,7 @@ class Seen(NamedTuple):
     Attributes:
         round: The round in which the loss was suffered, from 0.
         p: The probability, in that round, that this loss would be seen.
+        played: Whether the arm was the one played. With full information, most were not.
     """
 
     run: Indices
@@ -26,6 +28,22 @@ class Seen(NamedTuple):
     arm: Indices
     loss: Vector
     p: Vector
+    played: Flags
+
+
+class _UnknownChances(np.ndarray):
+    """NaNs that refuse arithmetic, which would fill an agent's state with them in silence."""
+
+    def __array_ufunc__(self, ufunc: np.ufunc, method: str, *inputs: Any, **kwargs: Any) -> Any:
+        if ufunc in (np.isnan, np.isfinite):
+            return ufunc(np.asarray(self))
+        raise ValueError("seen.p is unknown: the agent draws its own arms, and has no policy()")
+
+
+def for_learning(columns: Iterable[np.ndarray]) -> Seen:
+    """Return records for a user's ``learn``."""
+    seen = Seen._make(columns)
+    return seen._replace(p=seen.p.view(_UnknownChances)) if math.isnan(seen.p[0]) else seen
 
 
 @kernel
@@ -35,9 +53,13 @@ def _scale(low: float, span: float, raw: Vector, scaled: Vector) -> None:
 
 
 @kernel
-def _date(t: int, rounds: Indices) -> None:
+def _record_every_arm(t: int, arm: Indices, rounds: Indices, played: Flags) -> None:
+    runs = len(arm)
     for i in range(len(rounds)):
         rounds[i] = t
+        played[i] = False
+    for run in range(runs):
+        played[arm[run] * runs + run] = True
 
 
 @kernel
@@ -76,6 +98,7 @@ class BanditFeedback(Feedback):
         self.count = np.array([self._most])
         self._rounds = aligned(self._most, dtype=np.int64)
         self._chances = aligned(self._most, fill=1)
+        self._played = np.full(self._most, True)
 
     def _raw_losses(self) -> Vector:
         """Return the losses that are seen, in the game's units."""
@@ -89,7 +112,7 @@ class BanditFeedback(Feedback):
     @functools.cached_property
     def seen(self) -> Seen:
         run = np.arange(self.round.runs)
-        return Seen(run, self._rounds, self.round.arm, self._losses, self._chances)
+        return Seen(run, self._rounds, self.round.arm, self._losses, self._chances, self._played)
 
     def steps(self) -> Steps:
         values = {"p": self.round.policy, "arm": self.round.arm, "chance": self._chances}
@@ -121,7 +144,7 @@ class BanditFeedback(Feedback):
         }
 
     def records(self, t: int) -> Iterable[Seen]:
-        return [Seen._make([column.copy() for column in self.seen])]
+        return [for_learning([column.copy() for column in self.seen])]
 
 
 class FullFeedback(BanditFeedback):
@@ -136,10 +159,11 @@ class FullFeedback(BanditFeedback):
     @functools.cached_property
     def seen(self) -> Seen:
         arm, run = np.indices(self.round.losses.shape).reshape(2, -1)
-        return Seen(run, self._rounds, arm, self._losses, self._chances)
+        return Seen(run, self._rounds, arm, self._losses, self._chances, self._played)
 
     def steps(self) -> Steps:
-        return [*self._scaling(), bind(_date, {"rounds": self._rounds})]
+        values = {"arm": self.round.arm, "rounds": self._rounds, "played": self._played}
+        return [*self._scaling(), bind(_record_every_arm, values)]
 
     def recall(self, values: np.ndarray) -> np.ndarray:
         raise TypeError("with full feedback every record is of this round: name p itself")

@@ -69,6 +69,9 @@ class ArmsDescription(Description):
             raise ValueError(
                 'with actions="distribution" the action is p_t itself; declare is for actions="arm"'
             )
+        return self.check_stated(policies, runs)
+
+    def check_stated(self, policies: ArrayLike, runs: int | None) -> Matrix:
         given = numeric("p", policies)
         shape = (self.arms,) if runs is None else (runs, self.arms)
         if given.shape != shape:
@@ -94,7 +97,7 @@ NO_POLICY = """\
     env = DeclaredPolicy(env, fn)
 where fn maps observations, [runs, d], to p_t, [runs, K], or with logits=True to logits. Or
 - call bandit_envs.declare(env, p) yourself, before each step;
-- give your agent a policy() method, which play and compare declare for it;
+- give your agent a policy() method, or its Rule a policy kernel, which play and compare declare;
 - call bandit_agents.sb3.connect(model) or connect(model, eval_env), for an SB3 model; or
 - make the environment with actions="distribution", and send p_t as the action."""
 
@@ -115,7 +118,6 @@ class ArmsRound(Round):
     """``policy`` is p_t and ``losses`` are every arm's, both as ``[arm, run]``."""
 
     game: ArmsDescription
-    chosen = "p_t"
 
     def __init__(self, game: ArmsDescription, seeds: Keys) -> None:
         super().__init__(game, seeds)
@@ -205,7 +207,24 @@ class ArmsRound(Round):
             return f"arm {arm} was played, but the declared p gave it no weight"
         return NO_POLICY.format(reader="this game's adversary or expected regret")
 
-    def choice_checks(self, name: str) -> Steps:
+    def is_action(self, choice: np.ndarray) -> bool:
+        return choice.shape == (self.runs,) and choice.dtype.kind in "iu"
+
+    def put_choice(self, choice: np.ndarray, name: str, t: int) -> None:
+        if self.is_action(choice):
+            self.arm[:] = choice
+        elif choice.shape == self.sent.shape:
+            self.sent[:] = choice
+        else:
+            raise ValueError(
+                f"{name} must return p_t for each run, of shape {self.sent.shape}, or arms as "
+                f"integers, of shape {self.arm.shape}, but in round {t} it gave shape "
+                f"{choice.shape}, of {choice.dtype}"
+            )
+
+    def choice_checks(self, name: str, is_action: bool) -> Steps:
+        if is_action:
+            return self.arm_checks(new_audit(self.game.arms, self.runs))
         return self._reading(False, lambda run, t: bad_distribution(name, self.sent[run], t))
 
     def _reading(self, project: bool, explain: Explain) -> Steps:

@@ -1,6 +1,6 @@
 """The records from which convex agents learn."""
 
-from collections.abc import Iterable
+from collections.abc import Iterator
 from typing import NamedTuple, Protocol
 
 import numpy as np
@@ -11,18 +11,20 @@ from bandit_envs.core.round import Feedback
 
 
 class SeenPoints(NamedTuple):
-    """A record for each cost seen: with two-point feedback, two a run, the first points first.
+    """A record for each run. With two-point feedback, ``learn`` is called once for each point.
 
     Attributes:
         point: The point as it was played, within the domain.
         gradient: A subgradient there, with gradient feedback.
+        query: Which of the round's points these are: 0, or 1 for the second of two.
     """
 
     run: Indices
     round: Indices
     point: Matrix
     loss: Vector
-    gradient: Matrix | None = None
+    gradient: Matrix | None
+    query: int
 
 
 class PlayedPoints(Protocol):
@@ -50,9 +52,10 @@ class PointFeedback(Feedback):
             "spare": self.round.spare,
         }
 
-    def records(self, t: int) -> Iterable[SeenPoints]:
+    def records(self, t: int) -> Iterator[SeenPoints]:
         round = self.round
-        run = np.arange(round.values.size) % round.runs
-        points = np.concatenate(round.points.transpose(0, 2, 1))
-        gradient = round.gradient.T.copy() if len(round.gradient) else None
-        return [SeenPoints(run, np.full(len(run), t), points, round.values.flatten(), gradient)]
+        for query, (points, values) in enumerate(zip(round.points, round.values, strict=True)):
+            run = np.arange(round.runs)
+            gradient = round.gradient.T.copy() if len(round.gradient) else None
+            rounds = np.full(round.runs, t)
+            yield SeenPoints(run, rounds, points.T.copy(), values.copy(), gradient, query)

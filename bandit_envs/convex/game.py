@@ -194,7 +194,7 @@ class ConvexRound(Round):
 
         return self._reading(*self.game.action_box, explain)
 
-    def choice_checks(self, name: str) -> Steps:
+    def choice_checks(self, name: str, is_action: bool) -> Steps:
         """Any finite point will do: it is projected, and so lies in the action space."""
 
         def explain(run: int, t: int) -> str:

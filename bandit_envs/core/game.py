@@ -65,6 +65,11 @@ class Game(ABC):
         return all(layer.batchable for layer in self.layers)
 
     @property
+    def adversary_reads_policy(self) -> bool:
+        """Whether the losses depend on the agent's policy, which a tracker may also ask for."""
+        return any(layer.reads_policy and layer.sets_losses for layer in self.layers)
+
+    @property
     def ignores_seed(self) -> bool:
         """Whether it is known to answer the same actions with the same losses in every run."""
         return False

@@ -21,6 +21,9 @@ if TYPE_CHECKING:
 Memory = Any
 """The state of a user's policy. It is theirs to choose: most often an array, or a tuple of them."""
 
+# How far from 1 the sum of a softmax in float16 or bfloat16 may be.
+_HALF_PRECISION_SUM = 2**-6
+
 
 def is_tensor(value: object) -> "TypeGuard[Tensor]":
     """Tell whether it is torch's, without importing torch."""
@@ -38,6 +41,28 @@ def as_array(name: str, output: object) -> np.ndarray:
     return numeric(f"what {name} returns", output)
 
 
+def as_choice(name: str, output: object, is_unbounded: bool) -> np.ndarray:
+    """Return what a policy gave: p_t or arms, or else, if ``is_unbounded``, logits or points."""
+    if isinstance(output, np.ndarray) and output.dtype == np.float64:
+        return output
+    numbers = as_array(name, output)
+    if is_unbounded:
+        return numbers
+    if is_tensor(output):
+        is_whole = not output.is_floating_point()
+        size = output.element_size()
+    else:
+        dtype = np.asarray(output).dtype
+        is_whole = dtype.kind in "iub"
+        size = dtype.itemsize
+    if is_whole and numbers.ndim == 1:
+        return numbers.astype(np.int64)
+    if size == 2 and numbers.ndim == 2:
+        sums = numbers.sum(axis=1, keepdims=True)
+        return numbers / np.where(abs(sums - 1) <= _HALF_PRECISION_SUM, sums, 1)
+    return numbers
+
+
 @dataclass(eq=False)
 class PolicyFunction:
     """Maps ``[runs, d]`` observations to p_t, logits or points; with ``start``, it has a state.
@@ -48,6 +73,8 @@ class PolicyFunction:
     function: Callable[..., Any]
     logits: bool = False
     start: Callable[[int], Memory] | None = None
+    _is_unbounded = False
+    """Whether its outputs are logits or points, and so need not sum to 1."""
 
     def __post_init__(self) -> None:
         flag("logits", self.logits)
@@ -62,6 +89,7 @@ class PolicyFunction:
         return f"the policy {getattr(self.function, '__name__', type(self.function).__name__)}"
 
     def require_fit(self, game: Description) -> None:
+        self._is_unbounded = self.logits or game.policy_is_centre
         if self.logits and game.policy_is_centre:
             raise ValueError("logits=True is for arms: in a convex game a policy returns points")
 
@@ -94,7 +122,7 @@ class PolicyFunction:
                 f"{self.name} returns a tuple. If that holds a state, give start=. "
                 "Otherwise wrap it in a function that returns the policy alone"
             )
-        output = as_array(self.name, output)
+        output = as_choice(self.name, output, self._is_unbounded)
         return _softmax(output) if self.logits and output.ndim == 2 else output
 
     def _converted(self, value: object) -> object:

@@ -104,6 +104,10 @@ class Description:
         """Check one policy (``runs=None``) or one a run, and return ``[coordinate, run]``."""
         raise NotImplementedError
 
+    def check_stated(self, policies: ArrayLike, runs: int | None) -> Matrix:
+        """`check_declared`, for a player that shares the game's round and needs no ``step``."""
+        return self.check_declared(policies, runs)
+
     def observation_space(self) -> gym.spaces.Box:
         return note_loss(gym.spaces.Box(*self.observed_range, shape=(1,), dtype=np.float64))
 
@@ -199,6 +203,10 @@ class Round(PicklesWithoutCaches, ABC):
     def checks(self) -> Steps:
         """Return the steps that refuse bad actions, and make the others ready to play."""
 
+    def is_action(self, choice: np.ndarray) -> bool:
+        """Tell whether a batch agent chose the action itself, and not the law to draw it from."""
+        return True
+
     def put_choice(self, choice: np.ndarray, name: str, t: int) -> None:
         """Take what a batch agent's method ``name`` returned, or refuse its shape."""
         if choice.shape != self.sent.shape:
@@ -208,7 +216,7 @@ class Round(PicklesWithoutCaches, ABC):
             )
         self.sent[:] = choice
 
-    def choice_checks(self, name: str) -> Steps:
+    def choice_checks(self, name: str, is_action: bool) -> Steps:
         """Return `checks` for what `put_choice` took."""
         return self.checks()
 

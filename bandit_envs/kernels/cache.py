@@ -63,6 +63,13 @@ def fingerprint(*parts: object) -> str:
     return hashlib.sha256(repr((_setting(), reached)).encode()).hexdigest()[:20]
 
 
+def names_read(function: object) -> set[str]:
+    """Return the attributes and globals that a function and its helpers name."""
+    seen: set[types.FunctionType] = set()
+    list(_reached(function, seen))
+    return {name for one in seen for name in one.__code__.co_names}
+
+
 @functools.cache
 def _setting() -> tuple[object, ...]:
     # The processor counts too: machines that share a disk must not read each other's files.

@@ -91,6 +91,11 @@ class MixedGame(ArmsGame):
             reads_policy=any(one.reads_policy for one in every),
         )
 
+    @property
+    def adversary_reads_policy(self) -> bool:
+        games = self.sequence.games
+        return super().adversary_reads_policy or any(x.adversary_reads_policy for x in games)
+
     @functools.cached_property
     def cells(self) -> int:
         return super().cells + max(game.cells for game in self.sequence.games)

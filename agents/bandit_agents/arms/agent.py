@@ -17,6 +17,7 @@ from bandit_envs.core.layers import State, bind_named, new_state
 from bandit_envs.core.round import Description, Round, count_cells
 from bandit_envs.core.simplex import ROUNDING
 from bandit_envs.kernels import Kernel, Program, Steps, bind, kernel
+from bandit_envs.kernels.cache import names_read
 from bandit_envs.streams import as_seeds, stream_keys
 
 
@@ -48,8 +49,12 @@ class ArmsPlayer(Player):
         super().__init__(round)
         self.rule = rule
         self._feedback = round.feedback(feedback, scaled=True)
-        self.costly_policy = self.draws_own_arm = bool(rule.draw) and self.game.actions == "arm"
+        self.costly_policy = rule.costly_policy and self.game.actions == "arm"
+        self._draw = rule.draw if self.costly_policy or not rule.costly_policy else None
+        self.draws_own_arm[0] = self._draw is not None
         self._keeps_policy = not self.costly_policy or self.game.reads_policy
+        if rule.policy is None and rule.update:
+            _require_no_use_of_policy(rule.update, feedback)
         keys = stream_keys(round.seeds, "agent")
         self.state = new_state(rule.values, keys)
         recalled = self.arrays_to_recall()
@@ -59,6 +64,10 @@ class ArmsPlayer(Player):
                 self.state[f"seen_{name}"] = self._feedback.recall(values)
         if rule.update and self.game.is_delayed:
             self._require_records_alone(rule.update, recalled)
+
+    @property
+    def may_have_drawn(self) -> bool:
+        return any(one.checked and "keys" in one.arguments for one in self.rule.kernels)
 
     def arrays_to_recall(self) -> State:
         """Return the arrays that are saved until this round's loss arrives.
@@ -80,6 +89,8 @@ class ArmsPlayer(Player):
 
     def _writing_policy(self, p: Matrix) -> Steps:
         policy = self.rule.policy
+        if policy is None:
+            return []
         shown = {"p": p, "spare": self.round.spare}
         steps = bind_named(policy, self.state, shown)
         if policy.checked:
@@ -92,13 +103,16 @@ class ArmsPlayer(Player):
         return steps
 
     def choosing(self) -> Steps:
-        round, draw = self.round, self.rule.draw
+        round = self.round
+        draw = self._draw
         steps = self._writing_policy(round.policy) if self._keeps_policy else []
-        if not (draw and self.draws_own_arm):
+        if draw is None:
             return steps + round.drawing()
         steps += bind_named(draw, self.state, {"arm": round.arm, "spare": round.spare})
-        round.is_declared[0] = self._keeps_policy
-        return steps + (round.checks() if draw.checked else [])
+        round.is_declared[0] = self._keeps_policy and self.rule.policy is not None
+        if draw.checked or self.rule.policy is None:
+            steps += round.choice_checks(draw.name, is_action=True)
+        return steps
 
     def learning(self) -> Steps:
         if self.rule.update is None:
@@ -106,8 +120,10 @@ class ArmsPlayer(Player):
         update = bind_named(self.rule.update, self.state, self._feedback.shown())
         return [*self._feedback.steps(), *update]
 
-    def policies(self) -> np.ndarray:
+    def policies(self) -> np.ndarray | None:
         self.choose()
+        if self.rule.policy is None:
+            return None
         if not self._keeps_policy:
             self._computing_policy[0].play(self.t)
         return (self.round.policy if self._keeps_policy else self._computing_policy[1]).T.copy()
@@ -116,6 +132,14 @@ class ArmsPlayer(Player):
     def _computing_policy(self) -> tuple[Program, Matrix]:
         p = np.empty(self.round.policy.shape)
         return Program(self._writing_policy(p)), p
+
+
+def _require_no_use_of_policy(update: Kernel, feedback: str) -> None:
+    reads_chance = feedback != "full" and "p" in names_read(update.function)
+    if reads_chance or {"p", "seen_policy"} & update.arguments.keys():
+        raise ValueError(
+            f"the kernel {update.name} reads p, which is unknown: the Rule has no policy kernel"
+        )
 
 
 class ArmsAgent(Agent):

@@ -41,6 +41,14 @@ def copy_arms(source: Indices, target: Indices) -> None:
         target[run] = source[run]
 
 
+@kernel
+def take_own_draw(is_drawn: Indices, source: Indices, target: Indices) -> None:
+    """An arm that the base drew in private stands, in place of one drawn from p_t."""
+    if is_drawn[0]:
+        for run in range(len(source)):
+            target[run] = source[run]
+
+
 @inline
 def _add_to_mean(length: int, low: float, high: float, t: int, loss: Vector, mean: Vector) -> None:
     """``mean`` holds the batch's total, and from its last round on the mean."""
@@ -80,8 +88,13 @@ class BatchedPlayer(Player):
         self._base_round = base.round
         self._length = length
         self._held = aligned(round.runs)
-        self.costly_policy, self.draws_own_arm = base.costly_policy, base.draws_own_arm
+        self.costly_policy = base.costly_policy
+        self.draws_own_arm = base.draws_own_arm
         round.uses_all_losses = base.round.uses_all_losses
+
+    @property
+    def may_have_drawn(self) -> bool:
+        return self._base.may_have_drawn
 
     def _bind(self, kernel: Kernel) -> Step:
         own = self.round
@@ -96,9 +109,8 @@ class BatchedPlayer(Player):
     def choosing(self) -> Steps:
         own, base = self.round, self._base_round
         steps = [*every(self._length, 0, self._base.choosing()), self._bind(hold)]
-        if self.draws_own_arm:
-            return [*steps, bind(copy_arms, {"source": base.arm, "target": own.arm})]
-        return steps + own.drawing()
+        arms = {"is_drawn": self.draws_own_arm, "source": base.arm, "target": own.arm}
+        return [*steps, *own.drawing(), bind(take_own_draw, arms)]
 
     def learning(self) -> Steps:
         tell_arm = bind(copy_arms, {"source": self.round.arm, "target": self._base_round.arm})

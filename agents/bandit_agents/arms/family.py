@@ -6,9 +6,10 @@ import numpy as np
 
 from bandit_agents.arms.attacks import ArmsAttacks
 from bandit_agents.arms.bounds import realized_bound
+from bandit_agents.arms.giveaway import refuse_giveaway
 from bandit_agents.arms.uniform import Constant
 from bandit_agents.core.family import Family, Regret, Replay
-from bandit_agents.core.protocols import AgentLike
+from bandit_agents.core.protocols import AgentLike, OneRunAgent
 from bandit_envs.arms.game import ArmsBatch, ArmsDescription, ArmsGame
 from bandit_envs.arms.layers import Layer
 from bandit_envs.arms.trackers import (
@@ -40,6 +41,9 @@ class Arms(Family[ArmsDescription, ArmsGame]):
 
     def bound(self, agent: AgentLike, game: ArmsDescription) -> float | None:
         return realized_bound(agent, game)
+
+    def refuse_giveaway(self, agent: OneRunAgent, game: ArmsGame, rounds: int) -> None:
+        refuse_giveaway(agent, game, rounds)
 
     def regret(self, kind: str, argument: str, game: ArmsGame) -> Regret:
         arms = game.sequence.arms

@@ -116,6 +116,7 @@ class AdversaryGame(Game):
             raise ValueError(f"AdversaryGame-v0 is K-armed, and {label} plays a convex game")
         if not self.victim.gives_policy:
             raise ValueError(f"the adversary observes p_t, and {label} has no policy()")
+        self.victim.check_privacy()
         one_of("reward", self.reward, ["regret", "expected_regret"])
 
     @property

@@ -127,6 +127,8 @@ def attack(
         victim = Victim(agent, {**(env_kwargs or {}), **sizes})
         whole("the number of arms or dimensions to attack", victim.width, 1, _MAX_WIDTH)
         names = _chosen(victim, families)
+        if any(names.values()):
+            victim.check_privacy()
         searched = [name for name in names if name not in victim.options.solvers]
         work = effort * min(_WORK, _BUDGET_RUNS * victim.run_size)
         needed = _cut_to_time(victim, any(names.values()), work, minutes)

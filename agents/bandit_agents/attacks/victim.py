@@ -7,10 +7,10 @@ from typing import Any
 
 import numpy as np
 
-from bandit_agents.core.agent import Agent, plays_batches
+from bandit_agents.core.agent import Agent, has_users_code, plays_batches
 from bandit_agents.core.attacks import AttackOptions, Scale
 from bandit_agents.core.copies import play_batch, sends_distributions, start_batch
-from bandit_agents.core.family import family_named, family_of
+from bandit_agents.core.family import check_privacy, family_named, family_of
 from bandit_agents.core.names import label_of, make_agent
 from bandit_agents.core.protocols import AgentLike, OneRunAgent
 from bandit_agents.registry import FAMILIES
@@ -62,6 +62,20 @@ class Victim:
         self.gives_policy = player.policies() is not None
         self.cuts = {False: 1, True: 1}
 
+    def check_privacy(self) -> None:
+        """Refuse an agent that would hand its own draws to the adversaries that read p_t."""
+        if has_users_code(self.agent):
+            game = self._first_of_a_family(reads_policy=True)
+            player, batch = start_batch(self.agent, game, as_seeds([0]))
+            player.play(batch, min(self.horizon, _TIMED_ROUNDS))
+            check_privacy(self.agent, player, game, self.horizon)
+
+    def _first_of_a_family(self, reads_policy: bool) -> Game:
+        families = self.options.adversary_families.values()
+        family = next(x for x in families if x.reads_policy == reads_policy)
+        settings = family.decode(Scale(self.horizon, self.width), *family.starts[0])
+        return self.game_against(Adversary(family.kind, self.arguments, settings))
+
     def _mode_played(self) -> str:
         game = self.game_against(self.idle)
         is_plain = not plays_batches(self.agent)
@@ -103,10 +117,7 @@ class Victim:
 
         A ``budget`` of few runs is played in small batches, where each run costs more.
         """
-        families = self.options.adversary_families.values()
-        family = next(x for x in families if x.reads_policy == reads_policy)
-        settings = family.decode(Scale(self.horizon, self.width), *family.starts[0])
-        game = self.game_against(Adversary(family.kind, self.arguments, settings))
+        game = self._first_of_a_family(reads_policy)
         fitting = max(_SMALL_BATCH, COMPILED_BATCH_CELLS // self.width)
         most = fitting if plays_batches(self.agent) else 16
         many = int(min(most, max(_SMALL_BATCH, budget)))

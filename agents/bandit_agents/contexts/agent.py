@@ -81,8 +81,7 @@ class ContextPlayer(ArmsPlayer):
 
     def arrays_to_recall(self) -> State:
         round = self.round
-        kernels = (self.rule.policy, self.rule.update, self.rule.draw)
-        named = {name.removeprefix("seen_") for one in kernels if one for name in one.arguments}
+        named = {name.removeprefix("seen_") for one in self.rule.kernels for name in one.arguments}
         self._tables = [name for name in ("features", "advice") if name in named]
         kept = {x: aligned(len(getattr(round, x, ())), round.runs) for x in self._tables}
         return kept | {"context": aligned(round.runs, dtype=round.arm.dtype)}

@@ -147,6 +147,7 @@ class Agent(ABC):
             if not self.is_tapped:
                 player.round.read_context(obs)
         player.choose()
+        player.require_sendable()
         return player.round.action()
 
     def observe(self, obs: np.ndarray, info: dict[str, Any] | None = None) -> None:

@@ -1,20 +1,22 @@
 """`BatchAgent`: an agent in ordinary NumPy, torch or JAX, which plays many runs at once."""
 
 import copy
+import functools
 from typing import Any
 
+import numpy as np
 from numpy.typing import ArrayLike
 
 from bandit_agents.core.agent import Agent, needed_feedback
 from bandit_agents.core.player import Player
 from bandit_envs.arrays import Matrix
 from bandit_envs.checks import overrides
-from bandit_envs.core.policy_function import as_array
+from bandit_envs.core.policy_function import as_choice
 from bandit_envs.core.round import Round
 from bandit_envs.draws import BatchGenerator
 from bandit_envs.envs.interface import AnyEnv
 from bandit_envs.envs.observations import require_own_encoding
-from bandit_envs.kernels import Steps
+from bandit_envs.kernels import Program, Steps
 from bandit_envs.streams import stream_keys
 
 
@@ -56,16 +58,21 @@ class BatchAgent:
     def choose(self, obs: Matrix) -> ArrayLike:
         """Return p_t as ``[runs, K]``, from which the arms are drawn; or points as ``[runs, d]``.
 
-        ``obs[:, 0]`` is each run's latest loss.
+        An agent that draws its arms itself returns those instead, as ``[runs]`` integers: an
+        adversary would see any draw that went into p_t. ``obs[:, 0]`` is each run's latest loss.
         """
         raise NotImplementedError(f"{type(self).__name__} must define choose(obs)")
 
     def learn(self, seen: Any) -> None:
         """Learn from a record for each loss seen, in the game's own units.
 
-        ``seen`` has the arrays ``run``, ``round`` and ``loss``; and ``arm`` and ``p``, the
-        probability that the loss would be seen, or in a convex game ``point``.
+        ``seen`` has the arrays ``run``, ``round`` and ``loss``; and ``arm``, ``played`` and ``p``,
+        the probability that the loss would be seen, or in a convex game ``point``.
         """
+
+    def policy(self) -> ArrayLike | None:
+        """Where `choose` has just returned arms, return their law p_t if it is known."""
+        return None
 
     def centre(self) -> ArrayLike | None:
         """In a convex game, return the centre of the points just chosen, for an adversary."""
@@ -82,10 +89,23 @@ class BatchPlayer(Player):
         self._history = None if discount is None else self.game.new_history(round.runs, discount)
         if self._history and agent.feature_estimates:
             self._history = self._history.with_estimates()
-        agent.begin(self.game, round.runs, BatchGenerator(stream_keys(round.seeds, "agent")))
+        self._rng = BatchGenerator(stream_keys(round.seeds, "agent"))
+        agent.begin(self.game, round.runs, self._rng)
+
+    @property
+    def may_have_drawn(self) -> bool:
+        return self._rng.drawn > 0
 
     def choosing(self) -> Steps:
-        return [self._choose, *self.round.choice_checks(self._name)]
+        return [self._choose]
+
+    @functools.cached_property
+    def _checking_action(self) -> Program:
+        return Program(self.round.choice_checks(self._name, is_action=True))
+
+    @functools.cached_property
+    def _checking_law(self) -> Program:
+        return Program(self.round.choice_checks(self._name, is_action=False))
 
     def learning(self) -> Steps:
         steps: Steps = [self._record] if self._history else []
@@ -102,17 +122,33 @@ class BatchPlayer(Player):
         else:
             observations = self.shown_observations
         self.shown_observations = None
-        round.put_choice(as_array(self._name, self.agent.choose(observations)), self._name, t)
-        if self.game.policy_is_centre and (centre := self.agent.centre()) is not None:
-            try:
-                round.declare(self.game.check_declared(as_array("centre", centre), round.runs))
-            except ValueError as error:
-                raise ValueError(
-                    f"{type(self.agent).__name__}.centre, round {t}: {error}"
-                ) from None
+        choice = as_choice(self._name, self.agent.choose(observations), self.game.policy_is_centre)
+        round.put_choice(choice, self._name, t)
+        is_action = round.is_action(choice)
+        self.draws_own_arm[0] = is_action
+        if is_action:
+            self._declare(t)
+            self._checking_action.play(t)
+        else:
+            self._checking_law.play(t)
+
+    def _declare(self, t: int) -> None:
+        """Note the centre of the points just chosen, or the law of the arms."""
+        method = "centre" if self.game.policy_is_centre else "policy"
+        if (stated := getattr(self.agent, method)()) is None:
+            self.round.policy[:] = np.nan
+            self.round.declare(None)
+            return
+        try:
+            policies = as_choice(method, stated, self.game.policy_is_centre)
+            self.round.declare(self.game.check_stated(policies, self.round.runs))
+        except ValueError as error:
+            raise ValueError(f"{type(self.agent).__name__}.{method}, round {t}: {error}") from None
 
     def _record(self, t: int) -> None:
         assert self._history
+        if self._history.estimates and np.isnan(self.round.policy[0, 0]):
+            raise ValueError(f"estimates need p_t: give {type(self.agent).__name__} a policy()")
         self._history.record(self.round.info() | {"p": self.round.policy.T}, self.round.loss)
 
     def _learn(self, t: int) -> None:

@@ -29,7 +29,7 @@ class Copies(Player):
         for one, seed in zip(self._agents, round.seeds.tolist(), strict=True):
             one.reset(env, seed=seed)
         self.costly_policy = getattr(self._agents[0], "costly_policy", False)
-        self.draws_own_arm = self.game.actions == "arm"
+        self.draws_own_arm[0] = self.game.actions == "arm"
         self._takes_observation = takes_observation(agent)
         self._states_policy = isinstance(self._agents[0], StatesPolicy)
 

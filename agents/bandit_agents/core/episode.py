@@ -1,22 +1,26 @@
 """One agent, one environment, one episode."""
 
 import contextlib
+import math
 from collections.abc import Callable, Iterator
 
 from numpy.typing import ArrayLike
 
 from bandit_agents.core.agent import Agent, plays_batches, reads_arrivals, takes_observation
+from bandit_agents.core.family import check_privacy
 from bandit_agents.core.names import make_agent
 from bandit_agents.core.player import declares_policy
 from bandit_agents.core.protocols import AgentLike, OneRunAgent, StatesPolicy
 from bandit_envs import Score, describe, score
 from bandit_envs.checks import overrides
 from bandit_envs.envs.game_wrapper import is_plain, rounds_allowed
-from bandit_envs.envs.interface import Env, chain, is_vector
+from bandit_envs.envs.interface import Env, chain, game_of, is_vector
 from bandit_envs.envs.observations import tapped
 from bandit_envs.envs.single import single_env
 from bandit_envs.streams import check_seed
 from bandit_envs.wrappers import DeclaredPolicy
+
+_OPENING_ROUNDS = 32
 
 
 def rounds(env: Env, agent: OneRunAgent, seed: int | None) -> Iterator[None]:
@@ -98,4 +102,8 @@ def play(env: Env, agent: AgentLike, seed: int | None = None) -> Score:
     else:
         for _ in rounds(env, agent, seed):
             pass
+    game = game_of(env)
+    # One episode should cost little more than itself, so only its opening is looked at.
+    opening = min(math.ceil(game.description.horizon / 50), _OPENING_ROUNDS)
+    check_privacy(agent, agent.player if plays_batches(agent) else None, game, opening)
     return score(env)

@@ -5,9 +5,10 @@ from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from typing import Any, Generic, TypeVar
 
-from bandit_agents.core.agent import Agent
+from bandit_agents.core.agent import Agent, has_users_code
 from bandit_agents.core.attacks import AttackOptions
-from bandit_agents.core.protocols import AgentLike
+from bandit_agents.core.player import Player
+from bandit_agents.core.protocols import AgentLike, OneRunAgent
 from bandit_agents.registry import FAMILIES
 from bandit_envs.arrays import Vector
 from bandit_envs.core.game import Game
@@ -72,6 +73,9 @@ class Family(Generic[Described, Rules]):
         """Return the best proved bound on the agent's mean realized regret, if it has one."""
         return None
 
+    def refuse_giveaway(self, agent: OneRunAgent, game: Rules, rounds: int) -> None:
+        """Refuse an agent whose stated policy gives its own draws away within these rounds."""
+
     def regret(self, kind: str, argument: str, game: Rules) -> Regret:
         """Return how to measure one of `REGRETS`, or refuse one that has no meaning here."""
         if kind == "policy" and game.description.oblivious:
@@ -85,3 +89,14 @@ def family_named(name: str) -> Family[Any, Any]:
 
 def family_of(game: Description) -> Family[Any, Any]:
     return family_named(game.family) if game.family in FAMILIES else Family()
+
+
+def check_privacy(agent: OneRunAgent, player: Player | None, game: Game, rounds: int) -> None:
+    """After play, refuse a user's agent whose own draws have reached the adversary.
+
+    Args:
+        player: The one that stood in for the agent, if any did.
+    """
+    may_have_drawn = player is None or player.may_have_drawn
+    if game.adversary_reads_policy and has_users_code(agent) and may_have_drawn:
+        family_of(game.description).refuse_giveaway(agent, game, rounds)

@@ -24,11 +24,11 @@ class Player(PicklesWithoutCaches, ABC):
 
     Attributes:
         costly_policy: Whether the policy is computed only when something reads it.
-        draws_own_arm: Whether it picks the arm itself, and not from p_t on the game's stream.
+        draws_own_arm: Holds whether it picked this round's arm itself. If not, the arm was drawn
+            from p_t on the game's stream.
     """
 
     costly_policy = False
-    draws_own_arm = False
     shown_observations: np.ndarray | None = None
     """For a player that reads observations: this round's, as wrappers have re-encoded them."""
 
@@ -36,7 +36,14 @@ class Player(PicklesWithoutCaches, ABC):
         self.round = round
         self.game = round.game
         self.t = 0
-        self.has_chosen, self._stretch = False, 1
+        self.has_chosen = False
+        self.draws_own_arm = np.zeros(1, dtype=np.int64)
+        self._stretch = 1
+
+    @property
+    def may_have_drawn(self) -> bool:
+        """False if a user's code is known to have drawn no random number so far."""
+        return True
 
     @abstractmethod
     def choosing(self) -> Steps:
@@ -68,7 +75,16 @@ class Player(PicklesWithoutCaches, ABC):
     def actions(self) -> np.ndarray:
         """Return this round's actions. Asking again gives the same."""
         self.choose()
+        self.require_sendable()
         return self.round.actions()
+
+    def require_sendable(self) -> None:
+        """Refuse to hand a private draw to a ``step`` that takes p_t."""
+        if self.game.actions == "distribution" and self.draws_own_arm[0]:
+            raise ValueError(
+                "the agent draws its own arm, and this environment's step takes p_t: make the "
+                'environment with actions="arm"'
+            )
 
     def policies(self) -> np.ndarray | None:
         """Return this round's p_t or, in a convex game, the centre of the points played."""

@@ -18,6 +18,7 @@ from bandit_agents.comparison.statistics.estimates import Numbers
 from bandit_agents.core.agent import needed_feedback, plays_batches, takes_observation
 from bandit_agents.core.copies import sends_distributions, start_batch
 from bandit_agents.core.names import label_of, make_agent
+from bandit_agents.core.player import Player
 from bandit_agents.core.protocols import AgentLike, OneRunAgent, StatesPolicy
 from bandit_envs.arms.game import ArmsBatch, ArmsGame, ArmsRound
 from bandit_envs.arms.stochastic import Stochastic
@@ -28,6 +29,7 @@ from bandit_envs.core.ledger import of_run
 from bandit_envs.core.round import Action
 from bandit_envs.envs.interface import Env
 from bandit_envs.envs.single import BanditEnv
+from bandit_envs.streams import as_seeds
 
 
 class _Steered(np.random.Generator):
@@ -112,15 +114,23 @@ class HistoryTree:
         other = dataclasses.replace(game, actions="distribution")
         # An agent that lets the environment draw can be led down any history.
         self.game = other if self._sends_distributions(other) else game
+        if plays_batches(self.agent) and self._opening(self.game).policies() is None:
+            self.game = dataclasses.replace(self.game, layers=())
         self.env = BanditEnv(self.game)
 
     def _sends_distributions(self, game: ArmsGame) -> bool:
-        if plays_batches(self.agent):
-            return self.agent.action_mode != "arm"
         try:
-            return sends_distributions(self.agent, game)
+            if not plays_batches(self.agent):
+                return sends_distributions(self.agent, game)
+            return self.agent.action_mode != "arm" and not self._opening(game).draws_own_arm[0]
         except Exception:  # It refuses this mode. A real fault shows again in the other.
             return False
+
+    def _opening(self, game: ArmsGame) -> Player:
+        """Return a player that has chosen for round 0, where nothing asks for its p_t."""
+        player, _ = start_batch(self.agent, dataclasses.replace(game, layers=()), as_seeds([0]))
+        player.choose()
+        return player
 
     def outcome(self, arm: Numbers, move: Numbers) -> Numbers:
         return move if self.full else self.moves[move, arm].astype(np.int64)

@@ -96,7 +96,7 @@ def test_records_and_observations_tell_the_round_in_the_games_units():
 
     table = [[2, 3], [4, 5]]
     play(gym.make("AdversarialBandit-v0", losses=table), Spy(), 0)
-    first, (_, t, arm, loss, p), second, last = log
+    first, (_, t, arm, loss, p, _), second, last = log
     assert (first, t, loss, p, second) == (2, 0, table[0][arm], [0.25, 0.75][arm], loss)
     assert last[1] == 1
 
@@ -140,17 +140,19 @@ def test_a_convex_agent_draws_from_its_own_runs_stream():
     assert play(env, Jitter(), rows.seed[4]).loss == pytest.approx(rows.loss[4])
 
 
-def test_two_points_give_two_records():
-    class Pair(BatchAgent):
+def test_two_points_give_two_calls_in_which_no_run_repeats():
+    calls = []
+
+    class Two(BatchAgent):
         def choose(self, obs):
             return [[[0.5, 0], [0, 0]]]
 
         def learn(self, seen):
-            self.seen = seen
+            calls.append((seen.query, seen.run.tolist(), seen.point.tolist(), seen.loss.tolist()))
 
-    env = TwoPointFeedback(gym.make(CONVEX, cost="linear", data=[1, 0], horizon=1))
-    play(env, agent := Pair())
-    assert agent.seen.run.tolist() == [0, 0] and agent.seen.loss.tolist() == [0.5, 0]
+    cost = Function(lambda t, x: x[0], fixed=True)
+    play(TwoPointFeedback(gym.make("BanditConvex-v0", cost=cost, horizon=1)), Two())
+    assert calls == [(0, [0], [[0.5, 0]], [0.5]), (1, [0], [[0, 0]], [0])]
 
 
 def test_the_generator_has_the_right_laws():

@@ -194,6 +194,9 @@ class Thompson(ArmsAgent):
         each = zeros(game.arms)
         if sigma := scaled_sigma(game):
             state |= means_state(game.arms) | {"noise": each, "chosen": zeros()}
-            return Rule(gaussian_policy, means_update, draw=draw_gaussian, sigma=sigma, **state)
+            state["sigma"] = sigma
+            return Rule(
+                gaussian_policy, means_update, draw=draw_gaussian, costly_policy=True, **state
+            )
         state |= {"high": each, "low": each, "least": zeros(), "work": zeros(4)}
-        return Rule(policy, update, draw=draw, **state)
+        return Rule(policy, update, draw=draw, costly_policy=True, **state)

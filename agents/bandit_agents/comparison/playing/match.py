@@ -22,7 +22,7 @@ from bandit_agents.comparison.playing.regrets import (
 from bandit_agents.comparison.statistics.estimates import TRAINING_SEED
 from bandit_agents.core.agent import Agent, has_users_code, is_compiled, plays_batches
 from bandit_agents.core.episode import exit_as_error, rounds
-from bandit_agents.core.family import Regret, family_of
+from bandit_agents.core.family import Regret, check_privacy, family_of
 from bandit_agents.core.games import make_env
 from bandit_agents.core.names import as_typed, make_agent
 from bandit_agents.core.player import Player, Tick
@@ -87,6 +87,8 @@ class Match(PicklesWithoutCaches):
     more_columns: Callable[[Batch], dict[str, np.ndarray]] | None = None
     is_verified = False
     """Whether its runs have been found to replay."""
+    is_private = False
+    """Whether its agent has been found to keep its draws from the adversary."""
 
     @functools.cached_property
     def setup(self) -> Setup:
@@ -244,6 +246,7 @@ class Match(PicklesWithoutCaches):
             for checkpoint in [*waiting, self.rounds]:
                 player.play(batch, checkpoint, tick)
                 yield batch
+            self._check_privacy(setup, player)
             return
         base, steps = single_env(setup.env), 0
         for steps, _ in enumerate(rounds(setup.env, setup.agent, seeds.item())):
@@ -256,6 +259,12 @@ class Match(PicklesWithoutCaches):
         tick((steps + 1) % _STEPS_BETWEEN_TICKS)
         # A run that has ended keeps its regret.
         yield from [base.batch] * (len(waiting) + 1)
+        self._check_privacy(setup, setup.agent.player if plays_batches(setup.agent) else None)
+
+    def _check_privacy(self, setup: Setup, player: Player | None) -> None:
+        if not self.is_private:
+            check_privacy(setup.agent, player, setup.game, self.rounds)
+            self.is_private = True
 
     @functools.cached_property
     def _replayed(self) -> dict[str, list[Vector]]:

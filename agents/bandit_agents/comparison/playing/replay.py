@@ -111,6 +111,7 @@ def _same_again(match: Match, piece: Piece) -> bool:
     # The copy makes its game anew, since making it is part of what is checked.
     twin = dataclasses.replace(match)
     twin.game.share_solved(match.game)
+    twin.is_private = True
     again = twin.play(piece.runs)
     if again.curves.shape != piece.curves.shape:
         return False

@@ -51,7 +51,8 @@ def _one_rounds_bias(agent: AgentLike, seed: int) -> float:
     assert isinstance(player, ArmsPlayer)
     player.play(batch, 50)
     average = np.zeros(len(losses))
-    for arm, chance in enumerate(player.policies()[0]):
+    player.choose()
+    for arm, chance in enumerate(player.round.policy[:, 0]):
         branch = copy.deepcopy(player)
         branch.observe(losses[[arm]], {"arm": arm})
         average += chance * (branch.state["estimates"] - player.state["estimates"])[:, 0]
