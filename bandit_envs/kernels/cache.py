@@ -60,7 +60,7 @@ def fingerprint(*parts: object) -> str:
     """Hash functions' modules and loaded code, with every helper and constant that they reach."""
     seen: set[types.FunctionType] = set()
     reached = [item for part in parts for item in _reached(part, seen)]
-    return hashlib.sha256(repr((_setting(), reached)).encode()).hexdigest()[:20]
+    return hashlib.sha256(repr((_platform(), reached)).encode()).hexdigest()[:20]
 
 
 def names_read(function: object) -> set[str]:
@@ -71,17 +71,23 @@ def names_read(function: object) -> set[str]:
 
 
 @functools.cache
-def _setting() -> tuple[object, ...]:
+def _platform() -> tuple[object, ...]:
     # The processor counts too: machines that share a disk must not read each other's files.
     processor = cpu_target.target_context.codegen().magic_tuple()
     return sys.version, np.__version__, numba.__version__, processor
 
 
+def _is_library(module: str) -> bool:
+    """Tell a module whose code is known by its version, and so is not read."""
+    return module.partition(".")[0] in _LIBRARIES
+
+
 def _reached(value: object, seen: set[types.FunctionType]) -> Iterator[object]:
+    """Yield what identifies a value and, for a function, all that it uses in turn."""
     # An intrinsic stands for its definition, and a jitted function for its Python.
     value = getattr(value, "_defn", None) or getattr(value, "py_func", value)
     if isinstance(value, types.FunctionType):
-        if value not in seen and str(value.__module__).partition(".")[0] not in _LIBRARIES:
+        if value not in seen and not _is_library(str(value.__module__)):
             seen.add(value)
             yield value.__module__, value.__defaults__
             yield from _read_code(value.__code__, value.__globals__, seen)
@@ -103,7 +109,8 @@ def _read_code(
         else:
             yield constant
     for value in [scope[name] for name in code.co_names if name in scope]:
-        if isinstance(value, types.ModuleType) and value.__name__.split(".")[0] not in _LIBRARIES:
+        if isinstance(value, types.ModuleType) and not _is_library(value.__name__):
+            # Any of the code's names may be an attribute of this module, as in `module.helper`.
             for name in code.co_names:
                 yield from _reached(vars(value).get(name), seen)
         yield from _reached(value, seen)

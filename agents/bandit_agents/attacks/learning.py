@@ -1,6 +1,6 @@
 """Trains an adversary with PPO, and keeps its network as plain data."""
 
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 import gymnasium as gym
 import numpy as np
@@ -59,8 +59,10 @@ def learn_adversary(victim: Victim, effort: float, seed: int, progress: bool) ->
 
 def network_layers(policy: "ActorCriticPolicy") -> list[list[list[float]]]:
     """Return the actor of SB3's tanh policy, as a saved `Network` takes it."""
-    # Every other module is a tanh.
-    linear: list[Any] = [*policy.mlp_extractor.policy_net.children(), policy.action_net][::2]
+    from torch.nn import Linear
+
+    modules = [*policy.mlp_extractor.policy_net.children(), policy.action_net]
+    linear = [module for module in modules if isinstance(module, Linear)]
     layers = [np.column_stack([x.weight.tolist(), x.bias.tolist()]) for x in linear]
     layers[-1] /= 2  # The logistic function of x is (1 + tanh(x / 2)) / 2.
     return [layer.tolist() for layer in layers]

@@ -68,7 +68,7 @@ def gather(features: Matrix, advice: Matrix, run: int, x: Vector, places: Indice
     for i in range(len(x)):
         x[count] = given[i, run] if i < len(given) else 1.0
         places[count] = i
-        count += x[count] != 0
+        count += x[count] != 0  # A zero is written over by the next, which spares a branch.
     return count
 
 

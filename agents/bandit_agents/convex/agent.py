@@ -78,10 +78,11 @@ class ConvexAgent(Agent):
     def _validate(self) -> None:
         """Check the settings that convex agents have in common."""
         for name in "alpha", "delta", "eta":
-            if getattr(self, name, None) is not None:
-                positive(name, getattr(self, name))
-        if (getattr(self, "alpha", None) or 0) >= 1:
-            raise ValueError(f"alpha must be below 1, got {vars(self)['alpha']}")
+            if (value := getattr(self, name, None)) is not None:
+                positive(name, value)
+        alpha = getattr(self, "alpha", None)
+        if alpha is not None and alpha >= 1:
+            raise ValueError(f"alpha must be below 1, got {alpha}")
 
     @abstractmethod
     def rule(self, game: ConvexDescription) -> Rule:

@@ -49,18 +49,20 @@ class TwoPoint(ConvexAgent):
     def tuning(self, game: ConvexDescription) -> Tuning:
         """Return the alpha, delta and eta that it plays ``game`` with."""
         domain = game.domain
-        root = math.sqrt(game.horizon)
+        root_horizon = math.sqrt(game.horizon)
         r = domain.inner_radius
         R = domain.outer_radius
         d = domain.free_dim
         # A constant cost has L = 0, and any tuning suits it.
         lipschitz = self._stated(game, "lipschitz") or game.bound / R
+        # Noise adds scatter / delta to g, and the bias is L (2 + R / r) delta a round.
         scatter = d * game.noise / math.sqrt(2)
-        tuned = max(r / root, math.sqrt(R * scatter / (root * lipschitz * (2 + R / r))))
+        balanced = math.sqrt(R * scatter / (root_horizon * lipschitz * (2 + R / r)))
+        tuned = max(r / root_horizon, balanced)
         given = self.alpha, self.delta
         alpha, delta = fit_inside(type(self).__name__, game, given, (tuned / r, tuned))
-        size = math.hypot(lipschitz * math.sqrt(d), scatter / delta)
-        return Tuning(alpha, delta, self.eta or R / (size * root))
+        gradient_size = math.hypot(lipschitz * math.sqrt(d), scatter / delta)
+        return Tuning(alpha, delta, self.eta or R / (gradient_size * root_horizon))
 
     def rule(self, game: ConvexDescription) -> Rule:
         tuning = self.tuning(game)

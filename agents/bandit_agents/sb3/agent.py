@@ -264,7 +264,8 @@ class SB3Agent(Agent):
         """A pickle holds the model as it is now, with no environment and no run in progress."""
         state = super().__getstate__() | {"normalize": None, "_saved": None, "_player": None}
         if not self._file:
-            cast(BaseAlgorithm, self.model).save(file := io.BytesIO())
+            file = io.BytesIO()
+            cast(BaseAlgorithm, self.model).save(file)
             state |= {"model": None, "_file": file.getvalue()}
         return state
 

@@ -1,9 +1,11 @@
 """`connect`: a model's true p_t reaches the adversary.
 
-It reads the policy at the place where it draws its action.
+Hooks on the model write each action and its policy in a `Draws`. Hooks on the environment take
+them from there, and declare the policy before the step.
 
-Anywhere else is wrong: callbacks fire after the step, torch's hooks miss ``predict``, and under
-``VecNormalize`` a second forward pass would see other observations.
+The policy is read at the place where the model draws its action. Anywhere else is wrong: callbacks
+fire after the step, torch's hooks miss ``predict``, and under ``VecNormalize`` a second forward
+pass would see other observations.
 """
 
 import functools
@@ -69,8 +71,13 @@ class Draws:
             self.put(actions, actions.copy())
 
     def take(self) -> tuple[np.ndarray, np.ndarray] | None:
-        latest, self.latest = self.latest, None
+        """Return the latest actions and policies, and forget them, so that none is used twice."""
+        latest = self.latest
+        self.clear()
         return latest
+
+    def clear(self) -> None:
+        self.latest = None
 
 
 def hook(owner: object, name: str, replacement: Method, *given: object) -> None:
@@ -99,7 +106,8 @@ def watch(model: BaseAlgorithm) -> Draws:
     assert isinstance(model.action_space, gym.spaces.Discrete | gym.spaces.Box)
     draws = getattr(model, _DRAWS, None) or Draws(model.action_space)
     policy = model.policy
-    dist = getattr(getattr(policy, "actor", policy), "action_dist", None)
+    actor = getattr(policy, "actor", policy)
+    dist = getattr(actor, "action_dist", None)  # DQN and TD3 draw from no distribution.
     if dist is None:
         hook(policy, "predict", _deterministic, draws)
     elif draws.discrete:
@@ -161,8 +169,9 @@ def _exploring(
     deterministic: bool = False,
 ) -> Prediction:
     assert isinstance(draws.space, gym.spaces.Discrete)
-    draws.take()
+    draws.clear()
     actions, next_state = predict(observation, state, episode_start, deterministic)
+    # When DQN explores it never asks its policy, whose hook then records nothing.
     explored = draws.take() is None
     greedy = model.policy.predict(observation, deterministic=True)[0] if explored else actions
     epsilon = 0.0 if deterministic else model.exploration_rate
@@ -172,7 +181,7 @@ def _exploring(
 
 def _off_policy(sample_action: Method, draws: Draws, *args: object, **kwargs: object) -> Prediction:
     """An off-policy algorithm may add noise, and plays uniformly before learning starts."""
-    draws.take()
+    draws.clear()
     actions, stored = sample_action(*args, **kwargs)
     latest = draws.take()
     space = draws.space
@@ -222,12 +231,9 @@ def connect(model: BaseAlgorithm | Agent, env: VecEnv | Env | None = None) -> Ve
         return env
     if not game.reads_policy and game.actions == "arm" and action_wrapper(env):
         return env  # The model's p is not over the game's arms, and nothing needs it.
-    is_pool = isinstance(base, VecEnv) and not isinstance(base, PlaysGame)
-    if (
-        isinstance(base, VecEnv)
-        and is_pool
-        and base.get_attr("game", 0)[0].action_space() != base.action_space
-    ):
+    # A pool is SB3's own vector environment, which steps single environments.
+    pool = base if isinstance(base, VecEnv) and not isinstance(base, PlaysGame) else None
+    if pool is not None and pool.get_attr("game", 0)[0].action_space() != pool.action_space:
         raise ValueError(
             "a wrapper in the pool changes the actions, so the model's policy is not the one that "
             "the game meets. To rescale points, use sb3.make_vec_env(..., rescale=True)"
@@ -237,7 +243,7 @@ def connect(model: BaseAlgorithm | Agent, env: VecEnv | Env | None = None) -> Ve
     declarer = _Declarer(watch(model), base, game, is_rescaled(env))
     hook(base, "reset", declarer.reset)
     hook(base, "step_async" if isinstance(base, VecEnv) else "step", declarer.step)
-    if is_pool and game.actions == "arm":
+    if pool is not None and game.actions == "arm":
         hook(base, "step_wait", declarer.check_pool)
     return env
 
@@ -251,7 +257,8 @@ def _check_fit(model: BaseAlgorithm, env: VecEnv | Env, game: Description) -> No
         raise misfit("observations", model.observation_space, env.observation_space, hint)
     rescaled = note_of(vars(model))["rescaled"]
     box = game.bounding_box
-    if rescaled != is_rescaled(env) and not (box and np.allclose(box, [[-1], [1]])):
+    is_unit_box = box is not None and np.allclose(box, [[-1], [1]])  # Rescaling changes nothing.
+    if rescaled != is_rescaled(env) and not is_unit_box:
         raise ValueError(f"this model needs sb3.make_vec_env(..., rescale={rescaled})")
 
 
@@ -267,7 +274,7 @@ class _Declarer:
         self._sent: np.ndarray | None = None
 
     def reset(self, reset: Method, **kwargs: object) -> object:
-        self._draws.take()
+        self._draws.clear()
         return reset(**kwargs)
 
     def step(self, step: Method, action: ArrayLike) -> object:

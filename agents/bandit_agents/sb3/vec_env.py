@@ -100,7 +100,8 @@ class _GamePickler(pickle.Pickler):
 
 def _are_alike(envs: list[Env]) -> bool:
     def described(env: Env) -> bytes:
-        _GamePickler(file := io.BytesIO()).dump((game_of(env), time_limit(env)))
+        file = io.BytesIO()
+        _GamePickler(file).dump((game_of(env), time_limit(env)))
         return file.getvalue()
 
     try:

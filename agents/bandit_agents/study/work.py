@@ -23,8 +23,10 @@ Machine = Callable[[list[TrialRuns], Tick], Played]
 
 # About two seconds of compiled play on one core, counted in rounds times arms.
 _CELLS_A_PIECE = 2 * 10**8
-_LEAST_COMPILED = 32
+# A round costs as much again as this many arms do.
 _CELLS_OF_OVERHEAD = 8
+# A compiled piece has a multiple of this many runs.
+_RUNS_A_BLOCK = 32
 _SECONDS_A_PIECE = 20.0
 
 
@@ -44,9 +46,11 @@ class StudyRunner:
     played: int = 0
 
     def play_missing(self, label: str, trials: list[Trial], runs: range) -> None:
+        # Trials with the same key are one match, which is played once.
+        by_key = {trial.source.key: trial for trial in trials}
         missing = [
             (trial, lacking)
-            for key, trial in {trial.source.key: trial for trial in trials}.items()
+            for key, trial in by_key.items()
             if key not in self.failures
             for lacking in pieces_of(self.folder, key).missing(runs)
         ]
@@ -77,12 +81,13 @@ def batched_piece(match: Match) -> int:
     """Return how many runs of a batched match make a piece, on any machine."""
     if not match.compiled:
         return PIECE_RUNS  # Fixed, since a torch policy's rounding follows its batch's size.
-    fitting = _CELLS_A_PIECE // (match.rounds * (match.game.description.width + _CELLS_OF_OVERHEAD))
-    return min(max(fitting // _LEAST_COMPILED, 1) * _LEAST_COMPILED, 4 * PIECE_RUNS)
+    cells_a_run = match.rounds * (match.game.description.width + _CELLS_OF_OVERHEAD)
+    blocks = max(_CELLS_A_PIECE // cells_a_run // _RUNS_A_BLOCK, 1)
+    return min(blocks * _RUNS_A_BLOCK, 4 * PIECE_RUNS)
 
 
 def play_here(jobs: int | None, wanted: list[TrialRuns], tick: Tick) -> Played:
-    """The `Machine` that is this one."""
+    """Play on this computer's cores. Given ``jobs``, it is a `Machine`."""
     batches = [
         (trial, piece)
         for trial, runs in wanted

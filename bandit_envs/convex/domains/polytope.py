@@ -109,7 +109,9 @@ def _nearest(
             weights[j] -= step * rates[j]
         weights[k] += step
         if leaving < 0:
-            k, factored, entering = k + 1, k + 1, -1
+            k += 1
+            factored = k
+            entering = -1
         else:
             for j in range(leaving, k):
                 active[j] = active[j + 1]

@@ -2,7 +2,6 @@
 
 import math
 from dataclasses import dataclass
-from typing import Any
 
 from bandit_agents.arms.agent import ArmsAgent
 from bandit_agents.arms.rule import Rule
@@ -17,14 +16,16 @@ from bandit_envs.kernels import kernel, zeros
 @kernel
 def update(length: int, estimates: Matrix, t: int, seen: Seen) -> None:
     arms, runs = estimates.shape
+    # The latest start, as of the next round.
     began = t + 1 - (t + 1) % length
-    if began > t:
+    if began == t + 1:
         for i in range(arms):
             for run in range(runs):
                 estimates[i, run] = 0.0
     for i in range(len(seen.run)):
         # A loss from before the latest start is forgotten, however late it arrives.
         if seen.round[i] >= began:
+            # The estimates are of losses, so they hold minus G.
             estimates[place(seen, i)] -= (1 - seen.loss[i]) / seen.p[i]
 
 
@@ -60,9 +61,16 @@ class Rexp3(ArmsAgent):
             positive("gamma", self.gamma, 1)
 
     def rule(self, game: ArmsDescription) -> Rule:
-        size = game.arms * math.log(game.arms)
-        tuned = math.cbrt(size) * (game.horizon / self.variation) ** (2 / 3)
+        k_log_k = game.arms * math.log(game.arms)
+        tuned = math.cbrt(k_log_k) * (game.horizon / self.variation) ** (2 / 3)
         length = self.length or math.ceil(min(tuned, game.horizon))
-        gamma = self.gamma or min(1, math.sqrt(size / (math.e - 1) / length))
-        values: dict[str, Any] = {"eta": gamma / game.arms, "gamma": gamma, "length": length}
-        return Rule(exponential_policy, update, anytime=False, estimates=zeros(game.arms), **values)
+        gamma = self.gamma or min(1, math.sqrt(k_log_k / (math.e - 1) / length))
+        return Rule(
+            exponential_policy,
+            update,
+            eta=gamma / game.arms,
+            gamma=gamma,
+            length=length,
+            anytime=False,
+            estimates=zeros(game.arms),
+        )

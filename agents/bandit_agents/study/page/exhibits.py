@@ -77,7 +77,10 @@ class Exhibits(contextlib.ExitStack):
 
     def finish(self) -> dict[str, str]:
         """Draw what no worker has begun, write the tables, and return each image's address."""
-        drawn = {name: draw() for name, (draw, future) in self._figures.items() if future.cancel()}
+        drawn = {}
+        for name, (draw, future) in self._figures.items():
+            if future.cancel():  # Only one that has not begun can be cancelled.
+                drawn[name] = draw()
         if self._folder:
             for name, (to_text, table) in self._tables.items():
                 write_bytes(self._folder / name, to_text(table).encode())

@@ -29,7 +29,8 @@ def _rounds_that_differ(agent: AgentLike, table: np.ndarray, seed: int) -> int:
     count = 0
     for row in table:
         player.play(batch, batch.t + 1)
-        count += not np.array_equal(batch.round.losses[:, 0], row)
+        if not np.array_equal(batch.round.losses[:, 0], row):
+            count += 1
     return count
 
 
