@@ -11,6 +11,7 @@ import pytest
 from scipy import stats
 
 from bandit_agents import Batched, Exp3, Exp3IX, compare, make_agent, play
+from bandit_agents.comparison.pieces import PIECE_RUNS
 from bandit_agents.comparison.playing import runner
 from bandit_envs import declare, describe
 from bandit_envs.wrappers import AdaptiveAdversary
@@ -205,6 +206,12 @@ def test_the_summary():
     assert (row.vs_best_low, row.vs_best_high) == pytest.approx(paired)
     best_losses = results.runs.best_loss.to_numpy().reshape(2, -1)
     np.testing.assert_array_equal(*best_losses)
+
+
+def test_a_curve_s_error_counts_the_spread_between_pieces():
+    """The last piece has one run, and so no spread of its own."""
+    results = compare(IID, "uniform", env_kwargs=SHORT, runs=PIECE_RUNS + 1)
+    assert results.curves.stderr.iloc[-1] == pytest.approx(results.runs.regret.sem(), rel=1e-12)
 
 
 def test_pseudo_regret_does_not_wash_out_over_drawn_instances():

@@ -66,6 +66,14 @@ def test_growth_of_many_runs_has_the_bootstrap_s_interval(monkeypatch):
     assert drawn == pytest.approx((slope, low, high), abs=0.15 * (high - low))
 
 
+def test_the_interval_of_growth_is_as_wide_as_the_delta_method_s():
+    values = np.random.default_rng(0).normal([10, 100], [2, 30], size=(500, 2))
+    _, low, high = statistics.growth_exponent(np.array([100, 10_000]), values)
+    stderr = np.hypot(*(stats.sem(values) / values.mean(axis=0))) / np.log(100)
+    # A thousand resamples give the width to 3%.
+    assert (high - low) / 2 == pytest.approx(1.96 * stderr, rel=0.09)
+
+
 def test_regret_is_scaled_by_the_game_s_size_and_a_gain_cancels_nothing():
     results = results_of({("small", 100, "a"): [-40.0] * 2, ("large", 400, "a"): [180.0] * 2})
     results.about["games"] = {x: {"size": n, "unit": ""} for x, n in [("small", 2), ("large", 3)]}

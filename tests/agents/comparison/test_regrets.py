@@ -72,6 +72,22 @@ def test_against_brute_force(make, wrap):
     assert runs.pseudo_regret.mean() == pytest.approx(means[0] if make is iid else means.max())
 
 
+def test_a_constant_added_to_every_loss_changes_no_regret():
+    table = np.random.default_rng(0).random((T, K))
+    near, far = (
+        compare(
+            "AdversarialBandit-v0",
+            "exp3",
+            env_kwargs={"losses": table + shift, "loss_range": (shift, shift + 1)},
+            runs=4,
+            regrets=NOTIONS,
+        ).runs.filter(like="regret")
+        for shift in (0, 100)
+    )
+    assert "pseudo_regret" in far
+    np.testing.assert_allclose(far, near, atol=1e-9, equal_nan=False)
+
+
 def test_stochastic_pseudo_regret_is_gaps_times_pulls():
     for row in compare(iid, ["exp3"], runs=4, regrets=["stochastic-pseudo"]).runs.itertuples():
         arms = recorded(iid, row.seed)[1]

@@ -8,7 +8,7 @@ import bandit_envs
 from bandit_agents import BGD, compare, make_agent
 from bandit_agents.convex import AGENTS
 from bandit_agents.convex.bounds import convex_bound
-from bandit_envs.convex import Logistic, Norm
+from bandit_envs.convex import Function, Logistic, Norm
 from helpers import assert_mean
 
 ID, T = "BanditConvex-v0", 100_000
@@ -109,3 +109,9 @@ def test_pseudo_regret_is_against_the_point_of_least_expected_cost(cost):
     entropy = -(2 * math.log(2 / 3) + math.log(1 / 3)) / 3
     assert_mean(runs.pseudo_regret, 30 * (0.25**2 / 2.25 if drawn else math.log(2) - entropy))
     assert (runs.pseudo_regret <= runs.regret + 1e-5).all()
+
+
+def test_the_curve_of_costs_far_from_zero_is_still_of_regret():
+    cost = Function(lambda t, x: 100 + abs(x[0] - 0.5), bound=(100, 102), fixed=True)
+    curve = compare(ID, "centre", env_kwargs={"cost": cost, "horizon": 10}, runs=2).curves
+    np.testing.assert_allclose(curve["regret"], 0.5 * curve["round"], atol=0.01)

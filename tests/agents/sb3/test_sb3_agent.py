@@ -58,7 +58,7 @@ def assert_plays_as_in_sb3(agent, model, env, single):
 WRAPPERS = {
     "plain": lambda env: env,
     "stack": lambda env: VecFrameStack(env, 3),
-    "normalize a stack": lambda env: VecNormalize(VecFrameStack(env, 3)),
+    "normalize a stack": lambda env: VecNormalize(VecFrameStack(env, 3), clip_obs=0.8),
     "stack the normalized": lambda env: VecFrameStack(VecNormalize(env), 3),
 }
 

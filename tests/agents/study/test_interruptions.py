@@ -103,7 +103,8 @@ from bandit_envs.tables.loading import _files
 HOME = Path({str(tmp_path / "home")!r})
 
 def on_worker(seed):
-    assert not any(x.is_relative_to(HOME) for x in [Path(__file__), *(k[0] for k in _files)])
+    tables = [path for (path, *_), *_ in _files]
+    assert not any(x.is_relative_to(HOME) for x in [Path(__file__), *tables])
     assert Path(__file__).with_name("notes.txt").read_text() == "travels"
     if seed % 8 == 5 and not (HOME / "killed").exists():
         (HOME / "killed").touch()

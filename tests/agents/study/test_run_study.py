@@ -187,8 +187,10 @@ def test_tuning_chooses_on_seeds_apart_from_those_reported(tmp_path, played):
     assert count == 80 and tuning["settings"][tuning["chosen"]].tolist() == ["eta=0.1"]
     expected = compare("StochasticBandit-v0", {"exp3 (tuned)": Exp3(0.1)}, env_kwargs=game, runs=20)
     assert_same(results, expected)
-    seeds = {seed for x in stored_pieces(tmp_path) for seed in pd.read_parquet(x)["seed"]}
-    assert len(seeds) == 40
+    pieces = [pd.read_parquet(x) for x in stored_pieces(tmp_path)]
+    assert pd.concat(pieces)["seed"].nunique() == 40
+    tried = [x["regret"].mean() for x in pieces if not x["seed"].isin(results.runs["seed"]).any()]
+    assert sorted(tuning["regret"]) == pytest.approx(sorted(tried))
     assert played(study, tmp_path, runs=25)[1] == 5
 
 

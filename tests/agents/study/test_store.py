@@ -153,3 +153,11 @@ def test_moving_an_agent_s_module_plays_nothing_again(tmp_path, caplog, monkeypa
     with caplog.at_level("INFO", "bandit_agents"):
         run_study(study, tmp_path)
     assert "Every run is already in" in caplog.text
+
+
+def test_only_the_runs_before_the_first_gap_count_as_finished(tmp_path):
+    for name in "0-4", "6-8", "9-10":
+        (tmp_path / f"{name}.parquet").touch()
+    pieces = PieceFiles(tmp_path)
+    assert pieces.missing(range(12)) == [range(4, 6), range(8, 9), range(10, 12)]
+    assert pieces.finished(range(12)) == range(4)

@@ -115,6 +115,15 @@ def test_the_gap_bounds():
         gap_bound("ucb1", OBLIVIOUS, [0.4, 0.5, 0.5, 0.5, 0.5])
 
 
+@pytest.mark.parametrize("agent", ["ucb1", "tsallis-inf"])
+def test_a_gap_bound_is_in_the_units_of_the_losses(agent):
+    gaps = np.array([0, 0.1, 0.1, 0.2, 0.5])
+    wide = gym.make("StochasticBandit-v0", means=10 * gaps + 3, loss_range=(2, 12), horizon=T)
+    assert gap_bound(agent, wide, 10 * gaps) == pytest.approx(
+        10 * gap_bound(agent, OBLIVIOUS, gaps)
+    )
+
+
 def test_the_lower_bound():
     assert theory.lower_bound(4, 100) == 1
     with pytest.raises(ValueError, match="horizon"):

@@ -6,7 +6,7 @@ import pytest
 from gymnasium.utils.env_checker import check_env
 
 from bandit_agents import compare, play
-from bandit_envs import describe, score
+from bandit_envs import declare, describe, score
 from bandit_envs.wrappers import CorruptionAdversary, FullInformation, SwitchingCost
 
 TABLE = 10 * np.random.default_rng(0).random((200, 3)) * [1, 0.5, 1] - 2
@@ -50,6 +50,15 @@ def test_corruption_follows_its_rule_within_the_budget(budget):
     assert spared > 20
     spent = np.abs(losses - TABLE).max(axis=1).sum()
     assert spent == pytest.approx(budget) or 100 < spent < budget
+
+
+@pytest.mark.parametrize(("weight", "loss"), [(0.24, 0), (0.26, 1)])
+def test_corruption_that_reads_the_policy_strikes_from_half_of_an_even_share(weight, loss):
+    clean = gym.make("StochasticBandit-v0", means=[0, 1])
+    env = CorruptionAdversary(clean, budget=5, reads_policy=True)
+    env.reset(seed=0)
+    declare(env, [weight, 1 - weight])
+    assert env.step(0)[1] == -loss
 
 
 def test_a_small_budget_ruins_ucb1_and_not_tsallis():
