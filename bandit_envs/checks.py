@@ -1,12 +1,13 @@
 """Checks of users' arguments, and the limits on sizes."""
 
+import copy
 import difflib
 import inspect
 import math
 import numbers
 import reprlib
 from collections.abc import Callable, Iterable
-from typing import TypeGuard
+from typing import TypeGuard, TypeVar
 
 import numpy as np
 
@@ -113,3 +114,18 @@ def overrides(instance: object, base: type, *methods: str) -> bool:
 def is_ours(code: object) -> bool:
     """Tell whether a class or function is this library's, and not a user's."""
     return str(getattr(code, "__module__", "")).startswith(("bandit_envs.", "bandit_agents."))
+
+
+Copied = TypeVar("Copied")
+
+
+def copied(value: Copied, memo: dict[int, object] | None = None, name: str = "") -> Copied:
+    """Return a deep copy of a user's agent or game, or say how to make one possible."""
+    try:
+        return copy.deepcopy(value, memo)
+    except Exception as error:
+        raise TypeError(
+            f"{name or type(value).__name__} cannot be copied ({error}), and every run plays a "
+            "fresh copy. Keep open files, locks and connections outside it, in a module; or make "
+            "them in begin, reset or start; or define __deepcopy__ to share them"
+        ) from error

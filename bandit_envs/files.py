@@ -7,6 +7,8 @@ from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import TYPE_CHECKING, BinaryIO
 
+from bandit_envs.fonts import add_fallback_fonts
+
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
@@ -52,6 +54,14 @@ def write_figure(path: FigureFile, figure: "Figure") -> None:
     target = Path(path) if Path(path).suffix else Path(f"{os.fspath(path)}.png")
     with atomic(target) as file:
         figure.savefig(file, format=target.suffix[1:])
+
+
+def finished(figure: "Figure", path: FigureFile | None) -> "Figure":
+    """Return a figure with fonts for all its text, and save it if there is a path."""
+    add_fallback_fonts(figure)
+    if path is not None:
+        write_figure(path, figure)
+    return figure
 
 
 def check_writable(path: Path, kind: str = "", is_kind: Callable[[Path], object] = bool) -> None:

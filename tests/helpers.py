@@ -4,6 +4,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+from scipy import stats
 
 ROOT = Path(__file__).resolve().parents[1]
 
@@ -21,3 +22,12 @@ def assert_mean(values, expected, expected_stderr=0.0):
     values = np.asarray(values)
     stderr = np.hypot(values.std(ddof=1) / np.sqrt(len(values)), expected_stderr)
     assert abs(values.mean() - expected) <= 4 * stderr, (values.mean(), expected, stderr)
+
+
+def skewed_interval(values, confidence=0.95):
+    """Student's interval, stretched towards the long tail by Johnson's term."""
+    low, high = stats.ttest_1samp(values, 0).confidence_interval(confidence)
+    q = stats.t.ppf((1 + confidence) / 2, len(values) - 1)
+    skew = stats.skew(values, bias=False) / np.sqrt(len(values))
+    stretch = skew * (2 * q**2 + 1) / 6 * stats.sem(values)
+    return low + min(stretch, 0), high + max(stretch, 0)

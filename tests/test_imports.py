@@ -11,8 +11,8 @@ import pytest
 from helpers import ROOT
 
 # A module may import its own part and those listed before it.
-ENVS = """checks arrays files threads registration kernels elementary streams draws tables core envs
-arms contexts convex wrappers repeated saved mixed"""
+ENVS = """checks arrays fonts files threads registration kernels elementary streams draws tables
+core envs arms contexts convex wrappers repeated saved mixed"""
 AGENTS = "registry core arms contexts convex comparison repeated sb3 theory attacks study cli"
 PARTS = [
     *(f"bandit_envs.{part}" for part in ENVS.split()),
@@ -21,7 +21,11 @@ PARTS = [
     "bandit_agents",
 ]
 # These list by name what higher parts provide, and import none of it.
-REGISTRIES = {"bandit_agents.registry", "bandit_envs.repeated.__init__"}
+REGISTRIES = {
+    "bandit_agents.registry",
+    "bandit_envs.repeated.__init__",
+    "bandit_envs.saved.__init__",
+}
 NAME = re.compile(r"bandit_(?:envs|agents)(?:\.\w+)+(?=:|$)")
 
 

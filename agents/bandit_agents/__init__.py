@@ -2,9 +2,7 @@
 
 import lazy_loader
 
-from bandit_envs.registration import register
-
-register("AdversaryGame-v0", "bandit_agents.attacks.game:adversary_game")
+import bandit_envs  # noqa: F401  It registers the ids.
 
 # Names load on first use, so that the command line starts at once.
 __getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)

@@ -2,6 +2,7 @@
 
 import dataclasses
 import inspect
+import math
 from typing import TypeVar
 
 import numpy as np
@@ -31,6 +32,8 @@ class ArmsWrapper(GameWrapper[ArmsGame]):
 
 class _Adversary(ArmsWrapper):
     reads_policy = True
+    replaces_losses = False
+    """Whether nothing of the wrapped game's losses is left, so that agents are told of no noise."""
 
     def __init__(self, env: Env, loss_range: tuple[float, float] | None = None) -> None:
         super().__init__(env)
@@ -49,7 +52,12 @@ class _Adversary(ArmsWrapper):
 
     def change(self, game: ArmsGame) -> ArmsGame:
         layers = (*game.layers, self.as_layer())
-        return dataclasses.replace(game, layers=layers, layer_range=self.loss_range)
+        # A range of another width means that the noise has been scaled, or cut.
+        is_as_wide = math.isclose(np.ptp(self.loss_range), np.ptp(game.arm_range))
+        keeps_noise = game.keeps_noise and is_as_wide and not self.replaces_losses
+        return dataclasses.replace(
+            game, layers=layers, layer_range=self.loss_range, keeps_noise=keeps_noise
+        )
 
 
 class BatchAdversary(_Adversary):

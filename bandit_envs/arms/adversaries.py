@@ -39,6 +39,8 @@ class ThresholdAdversary(CompiledAdversary):
         array([1.])
     """
 
+    replaces_losses = True
+
     def __init__(self, env: Env, threshold: float | None = None) -> None:
         super().__init__(env)
         game = self._beneath
@@ -89,6 +91,8 @@ class GreedyAdversary(CompiledAdversary):
         10.0
     """
 
+    replaces_losses = True
+
     def __init__(self, env: Env) -> None:
         super().__init__(env)
         low, high = self.loss_range
@@ -121,6 +125,8 @@ class FrequencyAdversary(CompiledAdversary):
         >>> env.step(1)[0]
         array([1.])
     """
+
+    replaces_losses = True
 
     def __init__(self, env: Env, memory: int = 20) -> None:
         super().__init__(env)

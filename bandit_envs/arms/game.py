@@ -40,7 +40,9 @@ class ArmsDescription(Description):
 
     Attributes:
         arm_names: A table's column names, if it has any.
-        sigma: The standard deviation of the noise, if the losses are Gaussian.
+        sigma: The standard deviation of the noise, if the losses are Gaussian: the greatest, if
+            the arms' differ.
+        arm_sigmas: Each arm's, if they differ.
     """
 
     family = "arms"
@@ -50,6 +52,7 @@ class ArmsDescription(Description):
     arm_names: tuple[str, ...] | None = None
     switching_cost: float = 0.0
     sigma: float | None = None
+    arm_sigmas: tuple[float, ...] | None = None
 
     @property
     def width(self) -> int:
@@ -322,6 +325,7 @@ class ArmsGame(Game):
     Attributes:
         layer_range: The range of the losses that the layers set, if not the sequence's.
         switching_cost: What the agent, and no fixed arm, pays for each change of arm.
+        keeps_noise: Whether the sequence's noise still shows through the layers.
         feedback: ``"bandit"``, or ``"full"`` to show every arm's loss as ``info["losses"]``.
     """
 
@@ -331,6 +335,7 @@ class ArmsGame(Game):
     layers: tuple[Layer, ...] = dataclasses.field(default=(), kw_only=True)
     layer_range: tuple[float, float] | None = None
     switching_cost: float = 0.0
+    keeps_noise: bool = True
 
     def __post_init__(self) -> None:
         object.__setattr__(self, "horizon", whole("horizon", self.horizon, 1, MAX_HORIZON))
@@ -356,6 +361,7 @@ class ArmsGame(Game):
     @functools.cached_property
     def description(self) -> ArmsDescription:
         low, high = self.arm_range
+        sigmas = self.sequence.sigmas
         return ArmsDescription(
             arms=self.sequence.arms,
             arm_names=self.sequence.names,
@@ -366,7 +372,8 @@ class ArmsGame(Game):
             oblivious=not any(layer.sets_losses for layer in self.layers),
             reads_policy=any(layer.reads_policy for layer in self.layers),
             switching_cost=self.switching_cost,
-            sigma=self.sequence.gaussian_sigma if self.keeps_means else None,
+            sigma=self.sequence.gaussian_sigma if self.keeps_noise else None,
+            arm_sigmas=sigmas if self.keeps_noise and len(set(sigmas)) > 1 else None,
             delay=self.delays.described(self.horizon) if self.delays else None,
         )
 

@@ -3,6 +3,7 @@
 import os
 from collections.abc import Mapping
 
+import numpy as np
 from numpy.typing import ArrayLike
 
 from bandit_envs.arms.adversaries import FrequencyAdversary, GreedyAdversary, ThresholdAdversary
@@ -56,7 +57,7 @@ def stochastic_bandit(
     means: RowsLike | None = None,
     arms: int | None = None,
     noise: str = "bernoulli",
-    sigma: float | None = None,
+    sigma: ArrayLike | None = None,
     loss_range: tuple[float, float] | None = None,
     actions: str = "arm",
 ) -> Env:
@@ -67,7 +68,7 @@ def stochastic_bandit(
         means: One an arm; a table with a row a round; or a function of the round. By default
             uniform on the range or, with Gaussian noise, standard normal.
         noise: ``"bernoulli"``, ``"uniform"`` or ``"gaussian"``.
-        sigma: The standard deviation of Gaussian noise; by default 1.
+        sigma: The standard deviation of Gaussian noise, or one for each arm; by default 1.
         loss_range: Holds the means; by default [0, 1]. Gaussian noise widens it by 6.77 sigma.
     """
     bounds = None if loss_range is None else interval("loss_range", loss_range)
@@ -76,7 +77,8 @@ def stochastic_bandit(
         return BanditEnv(ArmsGame(moving, _rounds(moving.source, "means", horizon, arms), actions))
     fixed = None if means is None else numeric("means", means)
     if arms is None:
-        arms = ARMS if fixed is None else fixed.size
+        one_an_arm = sigma if fixed is None else fixed
+        arms = np.size(one_an_arm) if one_an_arm is not None and np.ndim(one_an_arm) else ARMS
     sequence = Stochastic(arms, fixed, noise, bounds, sigma)
     return BanditEnv(ArmsGame(sequence, HORIZON if horizon is None else horizon, actions))
 
@@ -107,7 +109,7 @@ def delayed_bandit(
     arms: int | None = None,
     swing: int | None = None,
     noise: str = "bernoulli",
-    sigma: float | None = None,
+    sigma: ArrayLike | None = None,
     loss_range: tuple[float, float] | None = None,
     actions: str = "arm",
 ) -> Env:

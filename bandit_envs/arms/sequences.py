@@ -18,7 +18,10 @@ class LossSequence:
     compiled = True
 
     gaussian_sigma: float | None = None
-    """The standard deviation of the noise, if that is Gaussian and independent."""
+    """The standard deviation of the noise, if that is Gaussian and independent: the greatest."""
+
+    sigmas: tuple[float, ...] = ()
+    """Each arm's, where that is known."""
 
     mean_kernel: Kernel | None = None
     """Follows `fill_kernel`, and writes the round's mean losses as ``losses``, where they move."""

@@ -57,11 +57,12 @@ def fill_uniform(
 
 @kernel
 def fill_gaussian(
-    sigma: float, means: Matrix, keys: Keys, t: int, losses: Matrix, spare: Vector
+    sigmas: Vector, means: Matrix, keys: Keys, t: int, losses: Matrix, spare: Vector
 ) -> None:
     arms, runs = losses.shape
     normals(keys, t, False, losses, spare)
     for i in range(arms):
+        sigma = sigmas[i]
         for run in range(runs):
             losses[i, run] = means[i, run] + sigma * losses[i, run]
 
@@ -105,26 +106,37 @@ class Noisy(LossSequence):
 
     mean_kernel = copy_means
 
-    def __init__(self, noise: str, sigma: float | None, bounds: tuple[float, float]) -> None:
+    def __init__(self, noise: str, sigma: ArrayLike | None, bounds: tuple[float, float]) -> None:
         self.fill_kernel = NOISES[one_of("noise", noise, NOISES)]
         self.loss_range = self._ends = bounds
         if noise == "gaussian":
-            self.gaussian_sigma = 1.0 if sigma is None else positive("sigma", sigma, MAX_LOSS)
+            self.sigmas = self._one_an_arm(1.0 if sigma is None else sigma)
+            self.gaussian_sigma = max(self.sigmas)
             margin = NORMAL_LIMIT * self.gaussian_sigma
             self.loss_range = (bounds[0] - margin, bounds[1] + margin)
             self._ends = (0.0, 1.0)
         elif sigma is not None:
             raise ValueError(f'sigma is for noise="gaussian", and the noise is {noise!r}')
 
+    def _one_an_arm(self, sigma: ArrayLike) -> tuple[float, ...]:
+        if np.ndim(sigma) == 0:
+            return (positive("sigma", sigma, MAX_LOSS),) * self.arms
+        given = numeric("sigma", sigma)
+        if given.shape != (self.arms,):
+            raise ValueError(
+                f"sigma must be a number, or one for each of {self.arms} arms, got shape "
+                f"{given.shape}"
+            )
+        return tuple(positive("sigma", x, MAX_LOSS) for x in given.tolist())
+
     def _state(self, means: Matrix) -> State:
         low, high = self._ends
-        sigma = self.gaussian_sigma
         spare = aligned(means.shape[1])
         return {
             "means": means,
             "low": low,
             "high": high,
-            "sigma": sigma,
+            "sigmas": np.array(self.sigmas, dtype=np.float64),
             "spare": spare,
         }
 
@@ -138,7 +150,7 @@ class Stochastic(Noisy):
         means: ArrayLike | None = None,
         noise: str = "bernoulli",
         bounds: tuple[float, float] | None = None,
-        sigma: float | None = None,
+        sigma: ArrayLike | None = None,
     ) -> None:
         self.arms = whole("arms", arms, 2, MAX_ARMS)
         self.draws_means = means is None
@@ -204,7 +216,11 @@ class Moving(Noisy):
     """Means from a table, a row a round, or from a function of the round."""
 
     def __init__(
-        self, means: RowsLike, noise: str, bounds: tuple[float, float] | None, sigma: float | None
+        self,
+        means: RowsLike,
+        noise: str,
+        bounds: tuple[float, float] | None,
+        sigma: ArrayLike | None,
     ) -> None:
         source = recorded(means, "means", bounds if bounds or noise == "gaussian" else (0, 1))
         self.source = source

@@ -1,7 +1,6 @@
 """Wrappers that change what a K-armed agent pays or sees."""
 
 import dataclasses
-from typing import Any
 
 from numpy.typing import ArrayLike
 
@@ -9,8 +8,7 @@ from bandit_envs.arms.adaptive import ArmsWrapper
 from bandit_envs.arms.game import ArmsGame
 from bandit_envs.checks import MAX_LOSS, real
 from bandit_envs.core.delays import Delays
-from bandit_envs.core.spaces import features_of
-from bandit_envs.envs.interface import Env, chain, single_observation_space
+from bandit_envs.envs.interface import Env
 
 
 class SwitchingCost(ArmsWrapper):
@@ -72,15 +70,6 @@ class DelayedFeedback(ArmsWrapper):
         >>> reward, info["arrived_rounds"], info["arrived_arms"]
         (-1.0, array([0]), array([0]))
     """
-
-    def __new__(cls, *args: Any, **kwargs: Any) -> Any:
-        for member in chain(args[0] if args else kwargs.get("env")):
-            if features_of(single_observation_space(member)):
-                raise ValueError(
-                    "HistoryFeatures would credit late losses to the wrong arms: "
-                    "put DelayedFeedback beneath it"
-                )
-        return super().__new__(cls, *args, **kwargs)
 
     def __init__(self, env: Env, delay: ArrayLike) -> None:
         super().__init__(env)

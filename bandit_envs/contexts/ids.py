@@ -32,7 +32,7 @@ def contextual_bandit(
     shuffle: bool | None = None,
     insist: bool = False,
     noise: str = "bernoulli",
-    sigma: float | None = None,
+    sigma: ArrayLike | None = None,
     loss_range: tuple[float, float] | None = None,
     actions: str = "arm",
 ) -> gym.Env[NDArray[np.float64], ArrayLike]:

@@ -82,7 +82,7 @@ class Means(Rows, Noisy):
         self,
         means: TableLike | MeansOfRound,
         noise: str,
-        sigma: float | None,
+        sigma: ArrayLike | None,
         bounds: tuple[float, float] | None,
     ) -> None:
         if isinstance(means, Table):

@@ -56,6 +56,10 @@ class AdaptiveConvexAdversary(GameWrapper[ConvexGame]):
     """For `choose_cost`: M, or the range ``(low, high)``, of the costs that it returns."""
     lipschitz: float | None = None
     """For `choose_cost`: their Lipschitz constant, if one is known."""
+    convexity: float = 0.0
+    """For `choose_cost`: how strongly convex they all are."""
+    smoothness: float | None = None
+    """For `choose_cost`: their gradients' Lipschitz constant, if they are smooth."""
 
     def start(self, rng: np.random.Generator) -> None:
         """Begin an episode. ``rng`` is the adversary's own stream for this seed."""
@@ -90,7 +94,13 @@ class AdaptiveConvexAdversary(GameWrapper[ConvexGame]):
         layer = _ConvexHooks(self)
         sequence = game.sequence
         if self._writes_costs:
-            written = Function(layer.cost, self.bound, lipschitz=self.lipschitz)
+            written = Function(
+                layer.cost,
+                self.bound,
+                lipschitz=self.lipschitz,
+                convexity=self.convexity,
+                smoothness=self.smoothness,
+            )
             sequence = written.on(game.domain, game.horizon)
         return dataclasses.replace(game, sequence=sequence, layers=(*game.layers, layer))
 

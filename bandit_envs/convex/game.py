@@ -1,6 +1,7 @@
 """A convex game: what agents know of it, its round, its rules, its ledger and its runs."""
 
 import functools
+import math
 import reprlib
 from collections.abc import Mapping
 from dataclasses import dataclass
@@ -13,6 +14,7 @@ from numpy.typing import ArrayLike
 from bandit_envs.arrays import Indices, Keys, Matrix, Stack, Vector, aligned
 from bandit_envs.checks import MAX_LOSS, numeric, real, whole
 from bandit_envs.convex.costs.base import CostSequence
+from bandit_envs.convex.costs.function import Functions
 from bandit_envs.convex.domains.base import MAX_COORDINATE, MAX_DENSE_DIM, ClosedFormDomain, Domain
 from bandit_envs.convex.features import ConvexHistory
 from bandit_envs.convex.feedback import PointFeedback
@@ -269,6 +271,17 @@ def keep_cheapest(cheapest: Matrix, least: Vector, t: int, points: Stack, values
 
 
 @kernel
+def keep_samples(stride: int, samples: Matrix, t: int, points: Stack, values: Matrix) -> None:
+    """Every ``stride`` rounds, keep one run's cost and then its point, to ask for again."""
+    if t % stride == 0:
+        sample = samples[t // stride]
+        run = t // stride % values.shape[1]
+        sample[0] = values[0, run]
+        for i in range(1, len(sample)):
+            sample[i] = points[0, i - 1, run]
+
+
+@kernel
 def settle(
     offset: float, noise: float, low: float, high: float, paid: Vector, noise_keys: Keys,
     clock: Indices, t: int, values: Matrix, loss: Vector,
@@ -387,6 +400,11 @@ class ConvexGame(Game):
         return ConvexBatch(self, self.description.new_round(seeds))
 
 
+_KEEPERS = {"mean": add_terms, "log": log_terms, "cheapest": keep_cheapest, "samples": keep_samples}
+"""The kernel that keeps each of the ledger's arrays, in the games that need it."""
+_SAMPLES = 256
+
+
 class ConvexBatch(Batch):
     """``terms[term, run]`` are those of the latest round's cost."""
 
@@ -408,8 +426,12 @@ class ConvexBatch(Batch):
             "least": zeros(),
         }
         low, high = game.description.loss_range
+        stride = math.ceil(game.horizon / _SAMPLES)
+        samples = 0 if game.sequence.compiled else math.ceil(game.horizon / stride)
         self.ledger = allocate(sums, round.runs) | {
             "log": np.zeros((game.horizon, game.logged_terms, round.runs)),
+            "samples": np.zeros((samples, 1 + game.domain.dim)),
+            "stride": stride,
             "noise_keys": stream_keys(round.seeds, "noise"),
             "offset": game.offset,
             "noise": game.noise,
@@ -417,12 +439,14 @@ class ConvexBatch(Batch):
             "high": high,
         }
         self._best_by_round: dict[int, Best] = {}
+        self._rounds_checked = 0
 
     def states(self) -> list[State]:
         return [*super().states(), self.schedule, {"terms": self.terms}]
 
     def restart(self, seeds: Keys) -> Self:
         self._best_by_round = {}
+        self._rounds_checked = 0
         return super().restart(seeds)
 
     def steps(self) -> Steps:
@@ -457,7 +481,7 @@ class ConvexBatch(Batch):
             "points": round.points,
             "values": round.values,
         }
-        for name, keeper in ("mean", add_terms), ("log", log_terms), ("cheapest", keep_cheapest):
+        for name, keeper in _KEEPERS.items():
             if self.ledger[name].size:
                 steps.append(bind(keeper, values))
         return [*steps, bind(settle, values)]
@@ -486,10 +510,19 @@ class ConvexBatch(Batch):
         self.failure = best.failure
         return best
 
+    def _check_costs_repeat(self) -> None:
+        """Ask a user's cost for some of its past values, at the end and as the rounds double."""
+        is_due = self.t == self.game.horizon or self.t >= 2 * self._rounds_checked
+        if isinstance(self.game.sequence, Functions) and is_due and self.t > self._rounds_checked:
+            rounds = range(0, self.t, self.ledger["stride"])
+            self.game.sequence.check_repeats(rounds, self.ledger["samples"])
+            self._rounds_checked = self.t
+
     def scores_after(self, rounds: int | Indices) -> Scores:
         if isinstance(rounds, np.ndarray):
             best = self._hindsight().best_by_formula(rounds)
         else:
+            self._check_costs_repeat()
             best = self._best()
             if rounds and not self.game.compiled:
                 self._hindsight().check_against_play(rounds, best, self.round.points[0])

@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from bandit_envs.arrays import Keys, Vector
-from bandit_envs.checks import is_ours
+from bandit_envs.checks import copied, is_ours
 from bandit_envs.kernels import Kernel, Program, Steps, allocate, bind, copying
 from bandit_envs.kernels.steps import Values
 
@@ -96,7 +96,7 @@ class Hooks(BaseLayer, Generic[Wrapper]):
     def with_copied_adversaries(self) -> Self:
         not_copied = [self.adversary.env, self.adversary.unwrapped, self]
         twin = copy.copy(self)
-        twin.adversary = copy.deepcopy(self.adversary, memo={id(x): x for x in not_copied})
+        twin.adversary = copied(self.adversary, memo={id(x): x for x in not_copied})
         return twin
 
 

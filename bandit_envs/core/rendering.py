@@ -7,6 +7,7 @@ import numpy as np
 
 from bandit_envs.arrays import Matrix, Vector
 from bandit_envs.core.ledger import Scores
+from bandit_envs.fonts import add_fallback_fonts
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -76,6 +77,7 @@ class Painter(ABC):
         if self._history:
             history = np.array(self._history)
             self.draw(figure, history[:, 0], history[:, 1:])
+        add_fallback_fonts(figure)
         canvas = FigureCanvasAgg(figure)
         canvas.draw()
         return np.asarray(canvas.buffer_rgba())[..., :3].copy()

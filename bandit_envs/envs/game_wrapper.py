@@ -17,7 +17,16 @@ from numpy.typing import ArrayLike
 
 from bandit_envs.checks import is_ours, overrides
 from bandit_envs.core.game import Game, PlaysGame
-from bandit_envs.envs.interface import Env, NativeEnv, Outcome, chain, game_of
+from bandit_envs.core.spaces import features_of
+from bandit_envs.envs.interface import (
+    AnyEnv,
+    Env,
+    NativeEnv,
+    Outcome,
+    chain,
+    game_of,
+    single_observation_space,
+)
 from bandit_envs.envs.single import BanditEnv
 from bandit_envs.envs.vector import BanditVectorEnv, Transitions, check_num_envs
 
@@ -76,7 +85,9 @@ class GameWrapper(
 
     @functools.cached_property
     def game(self) -> Game:  # type: ignore[override]
-        return self.change(cast(GameType, game_of(self.env)))
+        game = self.change(cast(GameType, game_of(self.env)))
+        _require_same_features(self.env, game, type(self).__name__)
+        return game
 
     @property
     def observation_space(self) -> gym.Space[Any]:
@@ -136,6 +147,7 @@ class VectorGameWrapper(PlaysGame, VectorWrapper):
             )
         self.game = self.wrapper.game
         check_num_envs(self.game, env.num_envs)
+        _require_same_features(env, self.game, type(self.wrapper).__name__)
         if env.single_observation_space == beneath.observation_space():
             self.single_observation_space = self.game.observation_space()
             self.observation_space = batch_space(self.single_observation_space, env.num_envs)
@@ -167,6 +179,19 @@ class VectorGameWrapper(PlaysGame, VectorWrapper):
         if self not in self._native.playing_through:
             raise ResetNeeded(f"call reset() on the {type(self.wrapper).__name__} wrapper first")
         return self.env.step(actions)
+
+
+def _require_same_features(env: AnyEnv, changed: Game, wrapper: str) -> None:
+    """Refuse a change to the game that `HistoryFeatures` beneath was built for."""
+    if not any(features_of(single_observation_space(member)) for member in chain(env)):
+        return
+    before = game_of(env).description
+    after = changed.description
+    if before.feature_scales() != after.feature_scales() or before.is_delayed != after.is_delayed:
+        raise ValueError(
+            f"{wrapper} changes the range or the timing of the losses, which HistoryFeatures "
+            f"beneath it would misread: put {wrapper} beneath it"
+        )
 
 
 @contextlib.contextmanager

@@ -68,6 +68,8 @@ class Mixture(LossSequence):
         self.compiled = all(game.compiled for game in games)
         sigmas = {game.description.sigma for game in games}
         self.gaussian_sigma = sigmas.pop() if len(sigmas) == 1 else None
+        by_arm = {game.description.arm_sigmas for game in games}
+        self.sigmas = (by_arm.pop() or ()) if len(by_arm) == 1 else ()
 
     def draw(self, seeds: Keys) -> Indices:
         ends = self.weights.cumsum()

@@ -69,7 +69,6 @@ def _sudden_partings(agent: OneRunAgent, game: ArmsGame) -> Iterator[int]:
     """Yield, for each round, how many pairs of twins have just parted at a stroke."""
     low, high = game.arm_range
     coins = Layer(_flip_coins, low=low, high=high)
-    coins.keeps_gaps = True  # The agent is told of the same noise as in the real game.
     game = dataclasses.replace(game, layers=(coins, WantsPolicy()), switching_cost=0.0)
     player, batch = start_batch(agent, game, as_seeds(range(_PAIRS)))
     own = batch.round

@@ -199,8 +199,11 @@ class Search:
 
 
 def search_seeds(rng: np.random.Generator, count: float) -> Keys:
-    """They lie above every seed that `compare` uses, so a final measurement is on new ones."""
-    return rng.integers(2**32, 2**63, int(count), dtype=np.uint64)
+    """They lie above every seed of `compare` or a study, so a final measurement is on new ones.
+
+    They are below 2**32, as some generators need.
+    """
+    return rng.integers(2**32 - 2**29, 2**32, int(count), dtype=np.uint64)
 
 
 def batch_groups(candidates: Sequence[Candidate]) -> list[list[int]]:

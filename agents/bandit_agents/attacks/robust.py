@@ -12,7 +12,7 @@ from bandit_agents.arms.trained.learned_rule import MAX_WEIGHT, WEIGHTS, Learned
 from bandit_agents.arms.trained.network import SHAPE, LearnedNetwork, first_weights
 from bandit_agents.attacks.trainer import RUNS_A_STEP, AgentKind, Pool, Trainer
 from bandit_agents.comparison.playing.processes import count_jobs, progress_bar, using_cores
-from bandit_agents.core.curriculum import mix_of, over_horizons
+from bandit_agents.core.curriculum import games_digest, mix_of, over_horizons
 from bandit_agents.core.games import make_env
 from bandit_agents.core.protocols import EnvLike
 from bandit_envs.arms.game import ArmsGame
@@ -87,6 +87,7 @@ def train_robust(
             f"robust training uses evolution strategies (es), and not {algo!r}: a policy gradient "
             "misses what an adversary reads from p_t. To train a network, give --network"
         )
+    recipe = {"games": games_digest(env, dict(env_kwargs or {}), horizons), "steps": steps}
     env, kwargs = mix_of(env, env_kwargs)
     games = [_game(env, sized) for sized in over_horizons(kwargs, horizons, _HORIZONS)]
     caution = real("caution", caution, 0, 1000)
@@ -117,7 +118,9 @@ def train_robust(
             for move in range(moves):
                 trainer.improve(1 - (stage + move / moves) / stages, advance)
             score = trainer.attack(attack_work, advance)
-            scored.append((score, replace(trainer.agent, trained=_figures(pools, caution))))
+            scored.append(
+                (score, replace(trainer.agent, trained=_figures(pools, caution) | recipe))
+            )
     # Earlier agents met fewer of the adversaries, so their worst cases are known less well.
     return min(scored[-math.ceil(stages / 5) :], key=lambda pair: pair[0])[1]
 

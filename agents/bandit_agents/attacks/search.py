@@ -15,7 +15,6 @@ from bandit_agents.attacks.learning import learn_adversary
 from bandit_agents.attacks.victim import Victim
 from bandit_agents.comparison.compare import compare
 from bandit_agents.comparison.playing.processes import count_jobs, progress_bar, using_cores
-from bandit_agents.comparison.statistics.estimates import mean_and_stderr
 from bandit_agents.core.attacks import EXACT, PLANNED
 from bandit_agents.core.protocols import AgentLike
 from bandit_agents.theory.best_response import best_response
@@ -31,7 +30,6 @@ _WORK = 3e9
 _MEASURING = 0.15
 _FEWEST_SEARCHED_RUNS = 200
 _MINUTES = 2
-_MOST_MINUTES = 120
 _TIMINGS = 3
 _FEWEST_RUNS = 30
 _MOST_RUNS = 100_000
@@ -55,6 +53,8 @@ class Attack:
         search_runs: The search's budget, in runs.
         wanted_runs: The budget that the effort asked for, which is the same for every agent.
         minutes_needed: If ``minutes`` cut the budget, about how many the whole of it would take.
+        blind: Whether the agent gives no p_t or centre, so that no adversary could read one.
+        runs_needed: If a few runs decide ``regret``, how many it needs.
         families: Each adversary family's best regret in the search, a rough figure.
     """
 
@@ -71,6 +71,8 @@ class Attack:
     search_runs: int
     wanted_runs: int
     minutes_needed: float | None = field(compare=False)
+    blind: bool
+    runs_needed: float | None
     families: dict[str, float] = field(repr=False)
     adversary: Adversary = field(repr=False)
 
@@ -109,6 +111,7 @@ def attack(
             depend on the agent, or on how it is written.
         minutes: The most processor time to plan for; by default 2, times any effort above 1. An
             agent too slow for its budget gets fewer runs, and the result is marked ``starved``.
+            One too slow for 200 runs is refused.
         learn: Also train an adversary with PPO, on ``AdversaryGame-v0``.
         runs: Runs in the final measurement; by default, 15% of the budget.
         seed: Sets the search and the measurement.
@@ -156,15 +159,15 @@ def attack(
             seed=seed,
             progress=progress,
         )
-    regret, stderr = map(float, mean_and_stderr(results.runs["regret"].to_numpy()))
+    (measured,) = results.summary().itertuples()
     cut = max(victim.cuts.values())
     game = victim.game_against(adversary).description
     oblivious = dataclasses.replace(game, oblivious=True, reads_policy=False)
     leaders = sorted(best_of_each_family(ranked), key=lambda one: -one.regret)
     found: dict[str, Any] = {
         "agent": victim.label,
-        "regret": regret,
-        "stderr": stderr,
+        "regret": float(measured.regret),
+        "stderr": float(measured.stderr),
         "runs": runs,
         "seed": seed,
         "search_runs": math.ceil(work / victim.run_size / cut),
@@ -177,6 +180,8 @@ def attack(
         oblivious_bound=regret_bound(victim.agent, oblivious),
         exact=exact,
         minutes_needed=needed if cut > 1 else None,
+        blind=not victim.gives_policy,
+        runs_needed=None if math.isnan(measured.runs_needed) else measured.runs_needed,
         family=ranked[0].family,
         families={one.family: one.regret for one in leaders},
         adversary=dataclasses.replace(adversary, found=found),
@@ -220,8 +225,11 @@ def _cut_to_time(victim: Victim, is_policy_read: bool, work: float, minutes: flo
             a_run = min(a_run, victim.seconds_a_run(reads_policy, runs) / 60)
             if a_run * runs <= minutes:
                 break
-        if a_run * _FEWEST_SEARCHED_RUNS > max(minutes, _MOST_MINUTES):
-            raise ValueError(f"an attack on {victim.label} would take hours: lower the horizon")
+        if (least := a_run * _FEWEST_SEARCHED_RUNS) > minutes:
+            raise ValueError(
+                f"the least attack on {victim.label} would take about {least:.2g} minutes, and "
+                f"minutes is {minutes:.2g}: give more, or lower the horizon"
+            )
         victim.cuts[reads_policy] = 2 ** math.ceil(math.log2(max(a_run * runs / minutes, 1)))
         most = max(most, a_run * runs)
     return most

@@ -87,12 +87,15 @@ def _lines(result: "Attack") -> list[str]:
 
     stderr = round(result.stderr, 9)  # Equal runs leave only rounding.
     measured = f"{number(result.regret)} (standard error {stderr:.2g}, {result.runs:,} new runs)"
-    rows = [
-        (
-            "Worst regret found, a lower bound",
-            f"{measured}, STARVED" if result.starved else measured,
-        )
-    ]
+    if result.starved:
+        measured += ", STARVED"
+    if result.blind:
+        measured += ", BLIND"
+    rows = [("Worst regret found, a lower bound", measured)]
+    if result.blind:
+        rows.append(("", "It states no policy for adversaries to read, which flatters it."))
+    if result.runs_needed:
+        rows.append(("", f"That mean rests on a few runs: --runs {result.runs_needed:.0f}"))
     if result.exact is not None:
         rows.append(("Exact worst case on losses 0 and 1", f"{result.exact:.6f}"))
     rows.append(("Upper bound on mean realized regret", number(result.bound)))

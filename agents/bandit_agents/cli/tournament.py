@@ -66,7 +66,7 @@ def command(
     )
     if form == "table":
         print(f"{game_name(results.game, results.horizon)}, {counted(runs, 'run')}")
-        print_table(_as_text(results.summary(), runs))
+        print_table(_as_text(results.summary()))
         print("± is a 95% interval. NashConv is of average play, last NashConv of the last p_t.")
     else:
         print_data(results.summary(), form)
@@ -74,12 +74,12 @@ def command(
         results.plot(plot)
 
 
-def _as_text(summary: "pd.DataFrame", runs: int) -> "pd.DataFrame":
+def _as_text(summary: "pd.DataFrame") -> "pd.DataFrame":
     """A pairing's joint scores are in its first seat's row, and a blank row comes before it."""
     import pandas as pd
 
+    from bandit_agents.comparison.showing.tables import few_runs_note
     from bandit_agents.comparison.showing.text import decimals_for, marked, number
-    from bandit_agents.comparison.statistics.estimates import half_width
     from bandit_agents.repeated.results import OWN_SCORES
 
     decimals = {score: decimals_for(summary[score].abs().max()) for score in _HEADINGS}
@@ -89,8 +89,10 @@ def _as_text(summary: "pd.DataFrame", runs: int) -> "pd.DataFrame":
         scores = _HEADINGS if row["seat"] == 0 else OWN_SCORES
         cells = {}
         for score in scores:
-            high = row[score] + half_width(row[f"{score}_stderr"], runs)
-            cells[_HEADINGS[score]] = number(row[score], decimals[score], high)
+            ends = row[f"{score}_high"], row[f"{score}_low"]
+            cells[_HEADINGS[score]] = number(row[score], decimals[score], *ends)
+        if summary["runs_needed"].any():
+            cells["note"] = few_runs_note(row["runs_needed"])
         if row["seat"] == 0 and rows:
             rows.append({})
         rows.append({"seat": str(row["seat"]), "agent": marked(row), **cells})

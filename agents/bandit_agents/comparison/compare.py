@@ -11,10 +11,16 @@ from gymnasium.envs.registration import EnvSpec
 from bandit_agents.comparison.pieces import split_runs
 from bandit_agents.comparison.playing.facts import game_facts
 from bandit_agents.comparison.playing.match import Match
-from bandit_agents.comparison.playing.methods import Member, label_of_method, members
+from bandit_agents.comparison.playing.methods import (
+    Member,
+    check_trainings,
+    label_of_method,
+    members,
+)
 from bandit_agents.comparison.playing.processes import progress_bar
 from bandit_agents.comparison.playing.runner import check_match, play_pieces
 from bandit_agents.comparison.playing.sweeps import (
+    MAX_ALL_RUNS,
     MAX_MATCHES,
     Settings,
     Sweep,
@@ -76,7 +82,8 @@ def compare(
     """
     runs = whole("runs", runs, 1, MAX_RUNS)
     seed = check_seed(seed)
-    asked = (regrets,) if isinstance(regrets, str) else tuple(regrets)
+    is_one = isinstance(regrets, str) or not isinstance(regrets, Iterable)
+    asked: tuple[Any, ...] = (regrets,) if is_one else tuple(regrets)
     kept: Settings = {"pulls": flag("pulls", pulls), "log_time": flag("log_time", log_time)}
     envs = labelled(env, "environment", env_label)
     kwargs = dict(env_kwargs or {})
@@ -86,6 +93,7 @@ def compare(
     games = list(_games(envs, kwargs, _with_horizons(of_env, horizons)))
     players = list(_players(methods, of_agents))
     whole("the number of matches", len(games) * len(players), 1, MAX_MATCHES)
+    whole("the number of runs over all matches", runs * len(games) * len(players), 1, MAX_ALL_RUNS)
     matches = []
     for (game, one_env, at), (label, agent, values, tags) in itertools.product(games, players):
         tags = swept_columns(at, values) | tags
@@ -94,6 +102,7 @@ def compare(
         )
     for match in matches:
         check_match(match)
+    check_trainings((x.agent_label, x.tags, x.setup.agent) for x in matches)
     wanted = [(match, piece) for match in matches for piece in split_runs(range(runs))]
     rounds = runs * sum(match.rounds for match in matches)
     with progress_bar("Playing", rounds, progress) as advance:

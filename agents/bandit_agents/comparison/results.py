@@ -24,7 +24,7 @@ from bandit_agents.comparison.statistics.rankings import compare_pairs, rank_age
 from bandit_agents.comparison.statistics.tally import OWN_COLUMNS, tabulate
 from bandit_agents.comparison.store.folder import Stored, load_results, save_results
 from bandit_envs.checks import one_of, unknown
-from bandit_envs.files import FigureFile, write_figure
+from bandit_envs.files import FigureFile, finished
 from bandit_envs.tables.settings import parse_settings
 
 if TYPE_CHECKING:
@@ -86,9 +86,10 @@ class Results:
         """Return a row for each game and agent.
 
         ``regret`` is the mean realized regret, with its ``stderr``, 95% interval ``low, high``,
-        ``median`` and 95th percentile ``p95``. The other regrets and ``loss`` are means.
+        ``median`` and 95th percentile ``p95``. The other regrets and ``loss`` are means. If a few
+        runs decide ``regret``, ``runs_needed`` is how many to play before the interval is trusted.
         ``vs_best`` is the mean difference, seed by seed, from the agent with the least regret,
-        among those that have only bandit feedback.
+        among those that have only bandit feedback and met no weaker attack.
 
         For a method, intervals cover its ``training_seeds`` as well as the runs, and ``iqm`` is the
         interquartile mean of the training seeds' mean regrets.
@@ -101,8 +102,9 @@ class Results:
         Mean regrets are divided by sqrt(K T), or by d sqrt(T) in a convex game, and the means
         below count a negative one as 0. ``worst`` is the greatest, with its 95% interval
         ``worst_low, worst_high``, met on ``worst_env`` at ``worst_horizon``. ``mean`` is the mean
-        over games. Agents with more than bandit ``feedback`` come last, with no ``rank``. If some
-        agent played fewer ``games``, a further ``group`` ranks all agents on just those.
+        over games. Agents with more than bandit ``feedback``, or that met a weaker ``attack``, come
+        last, with no ``rank``. If some agent played fewer ``games``, a further ``group`` ranks all
+        agents on just those.
         With methods, ``iqm`` is the interquartile mean over all games and training seeds.
         """
         return rank_agents(self.summary(), self.runs, self.about)
@@ -114,8 +116,8 @@ class Results:
     def paired(self) -> pd.DataFrame:
         """Return, for each game, the mean ``difference`` in regret of each ``agent`` and ``other``.
 
-        Runs are paired by seed. ``p`` is from Student's paired test, which for a method allows for
-        the skew of its training seeds. ``p_holm`` is corrected for the number of rows. The
+        Runs are paired by seed. ``p`` is from Student's paired test, which allows for skew as
+        the intervals do. ``p_holm`` is corrected for the number of rows. The
         intervals ``low, high`` all hold at once with probability 95%.
         """
         return compare_pairs(self.runs)
@@ -202,12 +204,12 @@ class Results:
                     f"there is no curve of {quantity(y, self.runs)}: ask compare for it with "
                     "regrets=[...], or for the loss with pulls=True"
                 )
-            return _saved(plots.plot_curves(self.curves, None, y, log_x, bool(log_y), ax), path)
+            return finished(plots.plot_curves(self.curves, None, y, log_x, bool(log_y), ax), path)
         summary = summarize(self.runs.assign(regret=self.runs[y]), self.swept)
         if x != "horizon":
-            return _saved(figures.plot_sweep(summary, x, y, log_x, bool(log_y), ax), path)
+            return finished(figures.plot_sweep(summary, x, y, log_x, bool(log_y), ax), path)
         logs = log_x is not False, log_y is not False
-        return _saved(figures.plot_growth(summary, self.growth(y), None, y, *logs, ax), path)
+        return finished(figures.plot_growth(summary, self.growth(y), None, y, *logs, ax), path)
 
     def plot_spread(
         self, path: FigureFile | None = None, *, y: str = "regret", ax: "Panels | None" = None
@@ -221,7 +223,7 @@ class Results:
 
         if (y := self._column(y)) == "pseudo_regret":
             raise ValueError("pseudo-regret has a meaning only as a mean over runs, and no spread")
-        return _saved(plot_spread(self.runs, None, y, ax), path)
+        return finished(plot_spread(self.runs, None, y, ax), path)
 
     def _column(self, name: str) -> str:
         """Return the column of a quantity, named as `compare` takes it or as `runs` has it."""
@@ -259,9 +261,3 @@ class Results:
             ]
         # These classes keep MathJax from typesetting a label that has dollar signs.
         return f'<div class="tex2jax_ignore mathjax_ignore">{"".join(parts)}<p>{KEY}</p></div>'
-
-
-def _saved(figure: "Figure", path: FigureFile | None) -> "Figure":
-    if path is not None:
-        write_figure(path, figure)
-    return figure

@@ -54,6 +54,9 @@ class Agent(ABC):
     needs_bounded_losses = False
     """Whether its tuning rests on the range of the losses, which Gaussian noise makes wide."""
 
+    learns = True
+    """False for a policy that was trained on rewards, and is now only scored."""
+
     is_tapped = False
     """Whether `act` is given re-encoded observations, and contexts come from beneath them."""
 
@@ -120,6 +123,10 @@ class Agent(ABC):
         # A rule has 0 for a setting that its form does not use.
         found = {name: values[name] for name in left if np.isscalar(values.get(name))}
         return {name: np.asarray(value).item() for name, value in found.items() if value}
+
+    def training(self) -> dict[str, object]:
+        """Return what is known of how it was trained, apart from the seed."""
+        return {}
 
     def tuned_values(self, game: Description) -> Mapping[str, Any]:
         """Return the values that it plays ``game`` with, each under its setting's name."""

@@ -1,6 +1,5 @@
 """`BatchAgent`: an agent in ordinary NumPy, torch or JAX, which plays many runs at once."""
 
-import copy
 import functools
 from typing import Any
 
@@ -10,7 +9,7 @@ from numpy.typing import ArrayLike
 from bandit_agents.core.agent import Agent, needed_feedback
 from bandit_agents.core.player import Player
 from bandit_envs.arrays import Matrix
-from bandit_envs.checks import overrides
+from bandit_envs.checks import copied, overrides
 from bandit_envs.core.policy_function import as_choice
 from bandit_envs.core.round import Round
 from bandit_envs.draws import BatchGenerator
@@ -171,7 +170,7 @@ class FromBatch(Agent):
         return needed_feedback(self.agent)
 
     def start(self, round: Round) -> Player:
-        return self._playing(copy.deepcopy(self.agent), round)
+        return self._playing(copied(self.agent), round)
 
     def attach(self, env: AnyEnv, round: Round) -> None:
         require_own_encoding(env, type(self.agent).__name__)

@@ -10,6 +10,7 @@ from bandit_agents.core.agent import plays_batches, takes_observation
 from bandit_agents.core.player import Player, declares_policy
 from bandit_agents.core.protocols import OneRunAgent, StatesPolicy
 from bandit_envs.arrays import Keys
+from bandit_envs.checks import copied
 from bandit_envs.core.game import Batch, Game
 from bandit_envs.core.ledger import of_run
 from bandit_envs.core.round import Round
@@ -25,9 +26,9 @@ class Copies(Player):
     def __init__(self, agent: OneRunAgent, env: Env, round: Round) -> None:
         super().__init__(round)
         round.feedback(self.game.feedback, scaled=False)
-        self._agents = [copy.deepcopy(agent) for _ in range(round.runs)]
+        self._agents = [copied(agent) for _ in range(round.runs)]
         for one, seed in zip(self._agents, round.seeds.tolist(), strict=True):
-            one.reset(env, seed=seed)
+            one.reset(_with_own_space(env), seed=seed)
         self.costly_policy = getattr(self._agents[0], "costly_policy", False)
         self.draws_own_arm[0] = self.game.actions == "arm"
         self._takes_observation = takes_observation(agent)
@@ -68,6 +69,13 @@ class Copies(Player):
         info = self.round.info()
         for run, one in enumerate(self._agents):
             one.observe(observations[run], of_run(info, run))
+
+
+def _with_own_space(env: Env) -> Env:
+    """An agent may seed the action space, and draw from it."""
+    twin = copy.copy(env)
+    twin.action_space = copy.copy(env.action_space)
+    return twin
 
 
 def start_player(agent: OneRunAgent, round: Round, make_env: Callable[[], Env]) -> Player:

@@ -1,5 +1,7 @@
 """What a policy trains on: one game or a mix of several, at one horizon or over a range."""
 
+import hashlib
+import json
 from collections.abc import Mapping, Sequence
 from typing import Any, cast
 
@@ -40,3 +42,9 @@ def over_horizons(
     high = whole("the longest horizon", horizons[1], low, MAX_HORIZON)
     spaced = np.unique(np.geomspace(low, high, count).round().astype(int))
     return [kwargs | {"horizon": horizon} for horizon in spaced.tolist()]
+
+
+def games_digest(*arguments: object) -> str:
+    """Hash the plain data among the arguments that choose a training's games."""
+    text = json.dumps(arguments, sort_keys=True, default=lambda other: None)
+    return hashlib.sha256(text.encode()).hexdigest()[:8]

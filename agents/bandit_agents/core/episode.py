@@ -2,25 +2,46 @@
 
 import contextlib
 import math
+import warnings
 from collections.abc import Callable, Iterator
 
+import numpy as np
 from numpy.typing import ArrayLike
 
 from bandit_agents.core.agent import Agent, plays_batches, reads_arrivals, takes_observation
 from bandit_agents.core.family import check_privacy
-from bandit_agents.core.names import make_agent
+from bandit_agents.core.names import label_of, make_agent
 from bandit_agents.core.player import declares_policy
 from bandit_agents.core.protocols import AgentLike, OneRunAgent, StatesPolicy
 from bandit_envs import Score, describe, score
 from bandit_envs.checks import overrides
+from bandit_envs.core.round import Round
+from bandit_envs.core.simplex import ROUNDING
 from bandit_envs.envs.game_wrapper import is_plain, rounds_allowed
 from bandit_envs.envs.interface import Env, chain, game_of, is_vector
 from bandit_envs.envs.observations import tapped
 from bandit_envs.envs.single import single_env
 from bandit_envs.streams import check_seed
-from bandit_envs.wrappers import DeclaredPolicy
+from bandit_envs.wrappers import DeclaredPolicy, RegretReward
 
 _OPENING_ROUNDS = 32
+_REWARD_IS_UNSEEN = (
+    "a wrapper changes the reward and not the observation, which does nothing to {agent}: agents "
+    "learn from the loss in obs[0], and are scored on the game's own losses. To poison what they "
+    "see, change obs[0]. To change the losses themselves, subclass BatchAdversary"
+)
+
+
+def episode(env: Env, agent: OneRunAgent, seed: int | None) -> Iterator[None]:
+    """Play an episode by the quickest route that skips no user's code. Pause after the reset."""
+    if plays_batches(agent) and is_plain(env) and not env.render_mode:
+        env.reset(seed=seed)
+        batch = single_env(env).batch
+        agent.attach(env, batch.round)
+        yield
+        agent.player.play(batch, rounds_allowed(env))
+    else:
+        yield from rounds(env, agent, seed)
 
 
 def rounds(env: Env, agent: OneRunAgent, seed: int | None) -> Iterator[None]:
@@ -32,17 +53,34 @@ def rounds(env: Env, agent: OneRunAgent, seed: int | None) -> Iterator[None]:
         if isinstance(agent, Agent) and agent._player:
             agent.player.round.read_context(tap.latest if tap else observation)
         policy_of = _policy_to_declare(env, agent)
-        declare = single_env(env).declare
+        base = single_env(env)
         is_shown = takes_observation(agent)
+        watches_reward = _may_lose_a_reward(env, agent)
         terminated = truncated = False
         yield
         while not (terminated or truncated):
             action = agent.act(observation) if is_shown else agent.act()
             if policy_of and (policy := policy_of()) is not None:
-                declare(policy)
-            observation, _, terminated, truncated, info = env.step(action)
-            agent.observe(tap.latest if tap else observation, info)
+                base.declare(policy)
+            observation, reward, terminated, truncated, info = env.step(action)
+            seen = tap.latest if tap else observation
+            if watches_reward and _changes_reward_alone(base.batch.round, seen, float(reward)):
+                warnings.warn(_REWARD_IS_UNSEEN.format(agent=label_of(agent)), stacklevel=1)
+                watches_reward = False
+            agent.observe(seen, info)
             yield
+
+
+def _may_lose_a_reward(env: Env, agent: OneRunAgent) -> bool:
+    """Tell whether a user's wrapper may mean to reach an agent that learns, by the reward."""
+    learns = agent.learns if isinstance(agent, Agent) else True
+    return learns and not is_plain(env) and not any(isinstance(x, RegretReward) for x in chain(env))
+
+
+def _changes_reward_alone(round: Round, observation: np.ndarray, reward: float) -> bool:
+    if math.isclose(reward, -round.loss[0], rel_tol=ROUNDING):
+        return False
+    return math.isclose(observation[0], round.observed[0, 0], rel_tol=ROUNDING)
 
 
 def _policy_to_declare(env: Env, agent: OneRunAgent) -> Callable[[], ArrayLike | None] | None:
@@ -94,14 +132,8 @@ def play(env: Env, agent: AgentLike, seed: int | None = None) -> Score:
         )
     agent = make_agent(agent)
     seed = None if seed is None else check_seed(seed)
-    if plays_batches(agent) and is_plain(env) and not env.render_mode:
-        env.reset(seed=seed)
-        batch = single_env(env).batch
-        agent.attach(env, batch.round)
-        agent.player.play(batch, rounds_allowed(env))
-    else:
-        for _ in rounds(env, agent, seed):
-            pass
+    for _ in episode(env, agent, seed):
+        pass
     game = game_of(env)
     # One episode should cost little more than itself, so only its opening is looked at.
     opening = min(math.ceil(game.description.horizon / 50), _OPENING_ROUNDS)

@@ -1,6 +1,5 @@
 """Games by name."""
 
-import copy
 from collections.abc import Mapping
 from typing import Any
 
@@ -8,7 +7,7 @@ import gymnasium as gym
 from gymnasium.envs.registration import EnvSpec
 
 from bandit_agents.core.protocols import EnvLike
-from bandit_envs.checks import unknown
+from bandit_envs.checks import copied, unknown
 from bandit_envs.envs.interface import Env
 from bandit_envs.registration import bandit_ids
 
@@ -18,7 +17,7 @@ def make_env(env: EnvLike | EnvSpec, kwargs: Mapping[str, Any]) -> Env:
     if isinstance(env, gym.Env):
         if kwargs:
             raise ValueError(f"{env} is already made, and cannot be given {', '.join(kwargs)}")
-        return copy.deepcopy(env)
+        return copied(env)
     if callable(env):
         return env(**kwargs)
     if isinstance(env, str) and ":" not in env and env not in gym.registry:

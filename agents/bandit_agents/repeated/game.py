@@ -16,7 +16,7 @@ from bandit_agents.core.player import Player
 from bandit_agents.core.protocols import AgentLike, OneRunAgent
 from bandit_envs.arms.game import ArmsBatch, ArmsGame
 from bandit_envs.arrays import Keys
-from bandit_envs.checks import whole
+from bandit_envs.checks import copied, whole
 from bandit_envs.core.round import Round
 from bandit_envs.envs.factory import Factory
 from bandit_envs.envs.interface import Env
@@ -43,7 +43,9 @@ def seat_agent(spec: AgentLike, matrix: MatrixGame, seat: int, horizon: int) -> 
     game = seat_game(matrix, seat, horizon)
     try:
         agent = make_agent(spec)
-        agent = copy.deepcopy(agent) if agent is spec or has_users_code(agent) else agent
+        agent = (
+            copied(agent, name=label_of(spec)) if agent is spec or has_users_code(agent) else agent
+        )
         if isinstance(agent, Agent):
             feedback = "full" if agent.feedback == "full" else "bandit"
             sends_policy = agent.action_mode == "distribution"

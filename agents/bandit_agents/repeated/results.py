@@ -7,9 +7,10 @@ from typing import TYPE_CHECKING
 import pandas as pd
 
 from bandit_agents.comparison.showing.text import game_name, printable
+from bandit_agents.comparison.statistics.estimates import estimate, runs_needed
 from bandit_agents.repeated.paths import SeatPath
 from bandit_envs.checks import one_of
-from bandit_envs.files import FigureFile, write_figure
+from bandit_envs.files import FigureFile, finished
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -43,11 +44,21 @@ class Tournament:
     arm_names: tuple[str, ...] | None = None
 
     def summary(self) -> pd.DataFrame:
-        """Return a row for each pairing and seat, with each score's mean and its ``_stderr``."""
-        seats = self.runs.groupby(_SEAT, sort=False)[list(SCORES)]
-        table = seats.mean().join(seats.sem().add_suffix("_stderr")).assign(runs=seats.size())
-        columns = [f"{score}{suffix}" for score in SCORES for suffix in ("", "_stderr")]
-        return table[["runs", *columns]].reset_index()
+        """Return a row for each pairing and seat, with each score's mean and its ``_stderr``.
+
+        ``_low`` and ``_high`` are the ends of its 95% interval. ``runs_needed`` is as in
+        `Results.summary`.
+        """
+        rows = []
+        for seat, own in self.runs.groupby(_SEAT, sort=False):
+            row = dict(zip(_SEAT, seat, strict=True)) | {"runs": len(own)}
+            for score in SCORES:
+                mean = estimate(own[score].to_numpy()[None])
+                low, high = mean.interval()
+                row |= {score: mean.mean, f"{score}_stderr": mean.stderr}
+                row |= {f"{score}_low": low, f"{score}_high": high}
+            rows.append(row | {"runs_needed": runs_needed(own["regret"].to_numpy())})
+        return pd.DataFrame(rows)
 
     def plot(
         self, path: FigureFile | None = None, pairings: str | Iterable[str] | None = None
@@ -64,9 +75,7 @@ class Tournament:
         figure = plot_paths(
             paths, self.summary(), game_name(self.game, self.horizon), self.arm_names
         )
-        if path is not None:
-            write_figure(path, figure)
-        return figure
+        return finished(figure, path)
 
     def __repr__(self) -> str:
         means = self.summary()[[*_SEAT, *SCORES]]

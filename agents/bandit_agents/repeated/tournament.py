@@ -13,10 +13,10 @@ from bandit_agents.comparison.pieces import Piece, split_runs
 from bandit_agents.comparison.playing.match import Match
 from bandit_agents.comparison.playing.processes import progress_bar
 from bandit_agents.comparison.playing.runner import check_match, play_pieces
-from bandit_agents.core.agent import is_compiled
+from bandit_agents.core.agent import has_users_code, is_compiled
 from bandit_agents.core.episode import exit_as_error
-from bandit_agents.core.names import label_of
-from bandit_agents.core.protocols import Agents
+from bandit_agents.core.names import label_of, make_agent
+from bandit_agents.core.protocols import AgentLike, Agents
 from bandit_agents.repeated.game import RepeatedBatch, RepeatedGame, Seated, seat_agent
 from bandit_agents.repeated.paths import SeatPath
 from bandit_agents.repeated.results import SCORES, Tournament
@@ -29,6 +29,7 @@ from bandit_envs.streams import check_seed, run_seeds
 
 MAX_PAIRINGS = 10_000
 _PATH_POINTS = 400
+_RUNS_CHECKED = 3
 
 
 def _of_every_seat(batch: Batch) -> dict[str, np.ndarray]:
@@ -77,6 +78,7 @@ def tournament(
     whole("runs times pairings", runs * len(lineups), 1, MAX_RUNS)
     first_seats = {x[0]: specs[x[0]] for x in lineups.values()}
     firsts = {label: seat_agent(x, matrix, 0, horizon) for label, x in first_seats.items()}
+    _check_opponents(matrix, specs, lineups.values(), horizon)
     matches = []
     for label, *others in lineups.values():
         settings = {"game": matrix, "opponent": [specs[x] for x in others], "horizon": horizon}
@@ -92,6 +94,20 @@ def tournament(
         table = pd.concat([_rows(*x, piece) for (x, _), piece in played], ignore_index=True)
     paths = {name: _first_run(match) for name, match in zip(lineups, matches, strict=True)}
     return Tournament(matrix.name, matches[0].rounds, table, paths, matrix.arm_names)
+
+
+def _check_opponents(
+    matrix: MatrixGame, specs: dict[str, AgentLike], lineups: Iterable[list[str]], horizon: int
+) -> None:
+    """Replay each user's opponent against uniform play, where any fault is plainly its own."""
+    seats = {label: seat for lineup in lineups for seat, label in enumerate(lineup) if seat}
+    for label, seat in seats.items():
+        if has_users_code(make_agent(specs[label])):
+            opponents = [specs[label] if other == seat else "uniform" for other in matrix.seats[1:]]
+            settings = {"game": matrix, "opponent": opponents, "horizon": horizon}
+            name = f"{matrix.name}, with {label} in seat {seat},"
+            match = Match(name, "uniform", "RepeatedGame-v0", "uniform", settings)
+            list(play_pieces([(match, range(_RUNS_CHECKED))], jobs=1))
 
 
 def _lineups(

@@ -37,6 +37,11 @@ from bandit_envs.envs.specs import SB3Model
 from bandit_envs.wrappers.actions import action_wrapper
 
 MAX_FRAMES = 10_000
+_NOTED = ("algo", "reward", "features", "frames", "wrappers", "horizon", "games", "steps")
+_HYPERPARAMETERS = (
+    "learning_rate", "gamma", "gae_lambda", "ent_coef", "vf_coef", "n_steps", "n_epochs",
+    "batch_size", "tau",
+)  # fmt: skip
 
 
 @dataclass(eq=False)
@@ -71,6 +76,7 @@ class SB3Agent(Agent):
     normalize: VecNormalize | str | os.PathLike[str] | bool | None = field(default=None, repr=False)
 
     compiled = False
+    learns = False
 
     def __post_init__(self) -> None:
         flag("deterministic", self.deterministic)
@@ -101,6 +107,14 @@ class SB3Agent(Agent):
             self.played_as = f"epsilon-greedy, epsilon={self._saved['exploration_rate']:.3g}"
         is_discrete = isinstance(self._saved["action_space"], gym.spaces.Discrete)
         self.action_mode = "arm" if is_discrete else self._note["actions"] or "distribution"
+
+    def training(self) -> dict[str, object]:
+        saved = self._saved
+        noted = {name: self._note[name] for name in _NOTED if name in self._note}
+        numbers = {x: saved[x] for x in _HYPERPARAMETERS if isinstance(saved.get(x), int | float)}
+        sizes = [tuple(weights.shape) for weights in saved["policy"].parameters()]
+        network = {"kind": saved["policy_class"].__name__, "the shape of the weights": sizes}
+        return noted | numbers | network
 
     def _find_normalizer(self) -> Normalizer | None:
         if self.normalize is False:

@@ -15,7 +15,7 @@ from stable_baselines3.common.noise import NormalActionNoise
 from stable_baselines3.common.utils import LinearSchedule
 
 from bandit_agents.comparison.playing.processes import progress_bar
-from bandit_agents.core.curriculum import mix_of, over_horizons
+from bandit_agents.core.curriculum import games_digest, mix_of, over_horizons
 from bandit_agents.core.family import family_of
 from bandit_agents.core.games import make_env
 from bandit_agents.core.protocols import EnvLike
@@ -202,7 +202,8 @@ def train(
     # SB3 gave the copies the seeds from `seed` up, which a user would then take for unseen.
     vec_env.seed(training_seed(seed))
     connect(model)
-    remember(model, algo=algo, reward=reward, horizon=game.horizon)
+    games = games_digest(env, dict(env_kwargs or {}), horizons)
+    remember(model, algo=algo, reward=reward, horizon=game.horizon, games=games, steps=steps)
     callbacks = [callback, RegretCallback() if tensorboard else None]
     with progress_bar("Training", steps, progress) as advance:
         return model.learn(steps, [*filter(None, callbacks), ProgressCallback(advance)])

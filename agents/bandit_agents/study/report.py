@@ -81,7 +81,7 @@ class _Report:
             "has_methods": "training_seeds" in self._summary,
             "unfinished": is_unfinished(about),
             "unit": scale_name(about),
-            "starved": "attack" in self._summary,
+            "has_weaker_attacks": "attack" in self._summary,
             "overview": self._overview(),
             "boards": self._boards(),
             "games": self._games(),

@@ -94,13 +94,17 @@ def run_study(
         with locked(folder) as old, noting(advice):
             if old:
                 old = migrate_keys(folder, old, manifest, plan)
-            recall_attacks(folder, plan.trials)
-            stale = stale_trials(folder, plan)
-            if old and not stale and _is_done(folder, old, manifest):
+            are_attacks_final = recall_attacks(folder, plan.trials)
+            stale = stale_trials(folder, plan.trials)
+            if old and not stale and are_attacks_final and _is_done(folder, old, manifest):
                 _log.info("Every run is already in %s", folder)
                 return Results(*read_results(folder, old))
             reasons = reasons_to_set_aside(folder, old, manifest, stale) if old else []
+            checked_keys = {trial.source.key for trial in plan.trials}
             failures = finish_attacks(folder, plan, stale, jobs, progress)
+            # An agent may now meet an adversary against which it has runs from long ago.
+            moved = [trial for trial in plan.trials if trial.source.key not in checked_keys]
+            stale += stale_trials(folder, moved)
             with _machine(plan, jobs, scheduler) as machine:
                 if old and reasons:
                     set_aside(folder, old, reasons)
@@ -143,6 +147,8 @@ def _play(plan: StudyPlan, manifest: Manifest, runner: StudyRunner) -> Results:
             entry["key"] = chosen[row].source.key
             if chosen[row].match.tuned:
                 entry["tuned"] = chosen[row].match.tuned
+            if chosen[row].attack is not None:
+                entry["adversary_of"] = _finder(chosen[row])
             if marks := attack_tags(chosen[row]):
                 entry["tags"] = row.tags | marks
     write_manifest(folder, manifest)
@@ -157,6 +163,11 @@ def _play(plan: StudyPlan, manifest: Manifest, runner: StudyRunner) -> Results:
     results = write_results(folder, manifest, complete=True)
     _log.info("Played %s runs. %s holds %s", f"{runner.played:,}", folder, f"{len(results.runs):,}")
     return results
+
+
+def _finder(trial: Trial) -> str | None:
+    """Name the agent against which the adversary that a trial plays was found."""
+    return trial.source.env.settings["adversary"].found.get("agent")
 
 
 def _choose(row: Row, folder: Path, runs: range) -> tuple[Trial, list[dict[str, Any]]]:

@@ -31,7 +31,7 @@ from bandit_agents.comparison.store.folder import (
     write_manifest,
     write_tables,
 )
-from bandit_agents.study.attacks import ATTACKS, adversary_path, recall_attacks
+from bandit_agents.study.attacks import ATTACKS, HEATS, adversary_path, recall_attacks
 from bandit_agents.study.plan.file import listed
 from bandit_agents.study.plan.identity import own_code
 from bandit_agents.study.plan.plan import Row, StudyPlan, Trial
@@ -41,10 +41,10 @@ KEYS = 3
 """The version of the way in which matches' keys are made. `migrate_keys` renames older ones."""
 
 
-def stale_trials(folder: Path, plan: StudyPlan) -> list[Trial]:
+def stale_trials(folder: Path, trials: list[Trial]) -> list[Trial]:
     """Return the trials whose stored runs come out otherwise when they are played again."""
     stale = []
-    for trial in plan.trials:
+    for trial in trials:
         if sample := pieces_of(folder, trial.source.key).sample():
             piece, code = sample
             is_same_code = code == own_code() and not trial.match.has_users_code
@@ -150,8 +150,8 @@ def locked(folder: Path) -> Iterator[Manifest | None]:
             f"another study is running in {folder}: wait, or use another folder"
         ) from None
     with held:
-        for pattern in UNFINISHED, f"{ATTACKS}/{UNFINISHED}", f"{PIECES}/*/{UNFINISHED}":
-            for draft in folder.glob(pattern):
+        for place in ".", ATTACKS, HEATS, f"{PIECES}/*":
+            for draft in folder.glob(f"{place}/{UNFINISHED}"):
                 draft.unlink()
         for draft in [*(folder / EARLIER).glob(UNFINISHED), *(folder / PIECES).glob(UNFINISHED)]:
             shutil.rmtree(draft)

@@ -24,7 +24,7 @@ from bandit_envs.arms.game import ArmsBatch, ArmsGame, ArmsRound
 from bandit_envs.arms.stochastic import Stochastic
 from bandit_envs.arms.trackers import WantsPolicy
 from bandit_envs.arrays import Indices, Matrix, Vector
-from bandit_envs.checks import MAX_HORIZON, whole
+from bandit_envs.checks import MAX_HORIZON, copied, whole
 from bandit_envs.core.ledger import of_run
 from bandit_envs.core.round import Action
 from bandit_envs.envs.interface import Env
@@ -188,7 +188,7 @@ class HistoryTree:
             player.observe(*self._shown(arm, outcome))
 
     def _fresh(self, attempt: int, arm: int | None, p: Vector | None) -> tuple[OneRunAgent, Vector]:
-        agent = copy.deepcopy(self.agent)
+        agent = copied(self.agent)
         agent.reset(self.env, seed=attempt)
         return steered_copy(agent, self.env, attempt, arm, p), np.zeros(1)
 

@@ -106,7 +106,10 @@ def test_a_saved_model_can_be_attacked(tmp_path):
     ("arguments", "message"),
     [
         (["exp3", "--set", "horizn=5"], "Did you mean 'horizon'"),
-        (["exp3", "--set", "horizon=1e10", "--set", "arms=1000"], "would take hours"),
+        (
+            ["exp3", "--set", "horizon=1e10", "--set", "arms=1000"],
+            "give more, or lower the horizon",
+        ),
         (["exp3", "--set", "dim=3"], "K-armed"),
         (["exp3", "--family", "ambsh"], "Did you mean 'ambush'"),
         (["exp3", "--family", "exact"], "up to horizon=12"),

@@ -8,14 +8,13 @@ import gymnasium as gym
 import numpy as np
 import pandas as pd
 import pytest
-from scipy import stats
 
 from bandit_agents import Batched, Exp3, Exp3IX, compare, make_agent, play
 from bandit_agents.comparison.pieces import PIECE_RUNS
 from bandit_agents.comparison.playing import runner
 from bandit_envs import declare, describe
 from bandit_envs.wrappers import AdaptiveAdversary
-from helpers import assert_mean
+from helpers import assert_mean, skewed_interval
 from plain_agents import WinStay
 
 THRESHOLD, IID = "AdaptiveEXP3Adversary-v0", "StochasticBandit-v0"
@@ -27,16 +26,18 @@ class Sticky:
 
     def reset(self, env, seed):
         self.arms, self.rng, self.arm = describe(env).arms, np.random.default_rng(seed), 0
+        self.p = np.eye(self.arms)[0]
 
     def act(self):
+        self.arm = self.rng.choice(self.arms, p=self.p)
         return self.arm
 
     def policy(self):
-        return np.eye(self.arms)[self.arm]
+        return self.p
 
     def observe(self, obs, info):
-        if obs[0] > 0.5:
-            self.arm = self.rng.integers(self.arms)
+        has_lost = obs[0] > 0.5
+        self.p = np.full(self.arms, 1 / self.arms) if has_lost else np.eye(self.arms)[self.arm]
 
 
 class Mirror(AdaptiveAdversary):
@@ -95,7 +96,7 @@ def test_a_users_agent_and_adversary_in_this_process_and_in_others(monkeypatch):
     here = run()
     assert here.regret[3] == play(make(**SHORT), Sticky(), seed=here.seed[3]).regret
     mine = here[here.agent == "mine"]
-    assert mine.regret.tolist() == mine.expected_regret.tolist()
+    assert mine.expected_regret.notna().all()
     monkeypatch.setattr(runner, "_SECONDS_WORTH_PROCESSES", 0)
     pd.testing.assert_frame_equal(run(), here, check_exact=True)
 
@@ -198,11 +199,11 @@ def test_the_summary():
     assert list(summary.index) == ["uniform", "exp3-ix:eta=0.1"]
     worse, better = results.runs.regret.to_numpy().reshape(2, -1)
     row, curve = summary.loc["uniform"], results.curves.query("agent == 'uniform'").iloc[-1]
-    interval = pytest.approx(stats.ttest_1samp(worse, 0).confidence_interval())
+    interval = pytest.approx(skewed_interval(worse))
     assert (row.low, row.high) == interval
     assert (curve.low, curve.high) == interval
     assert (row["median"], row.p95) == tuple(np.quantile(worse, [0.5, 0.95]))
-    paired = stats.ttest_rel(worse, better).confidence_interval()
+    paired = skewed_interval(worse - better)
     assert (row.vs_best_low, row.vs_best_high) == pytest.approx(paired)
     best_losses = results.runs.best_loss.to_numpy().reshape(2, -1)
     np.testing.assert_array_equal(*best_losses)

@@ -1,11 +1,11 @@
 import numpy as np
 import pandas as pd
 import pytest
-from scipy import stats
 
 from bandit_agents import Results, compare
 from bandit_agents.comparison.statistics import estimates as statistics
 from bandit_agents.comparison.statistics.rankings import holm
+from helpers import skewed_interval
 
 
 def results_of(regrets):
@@ -32,9 +32,9 @@ def test_pairs_agree_with_scipy_and_are_corrected_for_their_number():
     pairs = results_of({("e", 10, name): x for name, x in own.items()}).paired()
     assert len(pairs) == 3 and pairs["p_holm"].min() == pytest.approx(3 * pairs["p"].min())
     for row in pairs.itertuples():
-        test = stats.ttest_rel(own[row.agent], own[row.other])
-        expected = test.pvalue, *test.confidence_interval(1 - 0.05 / 3)
-        assert (row.p, row.low, row.high) == pytest.approx(expected)
+        differences = own[row.agent] - own[row.other]
+        assert (row.low, row.high) == pytest.approx(skewed_interval(differences, 1 - 0.05 / 3))
+        assert skewed_interval(differences, 1 - row.p)[1] == pytest.approx(0, abs=1e-9)
 
 
 def test_pairs_with_no_spread_or_one_run():

@@ -1,8 +1,10 @@
+import dataclasses
 import json
 
+import numpy as np
 import pytest
 
-from bandit_agents import Results, compare, run_study
+from bandit_agents import Policy, Results, attack, compare, run_study
 from bandit_agents.attacks.victim import Victim
 from bandit_agents.study.report import write_report
 from plain_agents import WinStay
@@ -26,7 +28,7 @@ def test_an_attack_overturns_the_rank_and_is_kept(tmp_path, monkeypatch):
     assert regrets["StochasticBandit-v0"].idxmax() != "greedy"
     assert regrets["attack", "greedy"] > 90 and regrets["attack", "mine"] >= 49
     board = results.leaderboard()
-    assert board["agent"].tolist() == ["exp3-ix", "mine", "greedy"]
+    assert board["agent"].tolist() == ["exp3-ix", "greedy", "mine"]
     assert board["worst"][0] == pytest.approx(regrets["attack", "exp3-ix"] / 200**0.5)
     saved = {json.loads(x.read_text())["found"]["agent"]: x for x in tmp_path.glob("_attacks/*")}
     again = compare("SavedAdversary-v0", "exp3-ix", env_kwargs={"adversary": saved["exp3-ix"]})
@@ -49,11 +51,11 @@ def test_a_failed_attack_leaves_the_rest_and_is_tried_again(tmp_path, monkeypatc
 
 
 def test_a_starved_attack_is_marked_wherever_it_is_shown(tmp_path, monkeypatch):
-    monkeypatch.setattr(Victim, "seconds_a_run", lambda self, *_: 1.0 * (self.label == "greedy"))
+    monkeypatch.setattr(Victim, "seconds_a_run", lambda self, *_: 0.5 * (self.label == "greedy"))
     results = run_study(STUDY, tmp_path)
     assert results.leaderboard()["attack"].notna().tolist() == [False, True]
     assert "greedy (starved attack)" in repr(Results.load(tmp_path))
-    assert "* marks a starved attack" in write_report(tmp_path).read_text("utf-8")
+    assert "* marks a weaker attack" in write_report(tmp_path).read_text("utf-8")
     overview = (tmp_path / "exports" / "overview.tex").read_text()
     assert overview.count("{*}") == 1 and "greedy (starved attack)" in overview
 
@@ -71,3 +73,35 @@ def test_refusals(tmp_path, attack, message):
     with pytest.raises(ValueError, match=message):
         run_study(STUDY | {"attack": attack}, tmp_path / "out")
     assert not (tmp_path / "out").exists()
+
+
+def test_an_agent_that_hides_its_policy_is_marked_and_ranked_apart(tmp_path):
+    def first_arm(obs):
+        return np.zeros(len(obs), int)
+
+    study = {"runs": 20, "agents": ["greedy"], "attack": STUDY["attack"]}
+    results = run_study(study, tmp_path, agents={"hidden": Policy(first_arm)})
+    board = results.leaderboard().set_index("agent")
+    assert board["attack"].fillna("").to_dict() == {"greedy": "", "hidden": "blind"}
+    assert board["rank"].isna().tolist() == [False, True]
+    assert "hidden (blind attack)" in repr(results)
+
+
+def test_an_adversary_found_for_one_agent_counts_against_another(tmp_path, monkeypatch, caplog):
+    def lazy_for_greedy(agent, **options):
+        """The search for `greedy` finds only losses that never change."""
+        result = attack(agent, **options)
+        if result.agent != "greedy":
+            return result
+        return dataclasses.replace(result, adversary=Victim(agent, {"horizon": 100}).idle)
+
+    monkeypatch.setattr("bandit_agents.study.attacks.attack", lazy_for_greedy)
+    study = {"runs": 20, "agents": ["greedy"], "attack": STUDY["attack"]}
+    alone = run_study(study, tmp_path).summary().regret[0]
+    study["agents"] = ["greedy", "ucb1"]
+    results = run_study(study, tmp_path)
+    assert alone < 20 < results.summary().regret[0]
+    assert [match["adversary_of"] for match in results.about["matches"]] == ["ucb1", "ucb1"]
+    with caplog.at_level("INFO", "bandit_agents"):
+        assert_same(run_study(study, tmp_path), results)
+    assert "Every run is already in" in caplog.text

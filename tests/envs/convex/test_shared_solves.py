@@ -84,7 +84,7 @@ def test_a_solve_needs_no_memory_for_the_horizon():
 def test_a_batched_cost_that_mixes_its_runs_is_refused(mixing):
     # It is right for a few rows, so that only the replay can find the fault.
     cost = Function(lambda t, x: SMOOTH[0](mixing(x) if len(x) > 10 else x), (0, 4), batched=True)
-    with pytest.raises(ValueError, match="runs are not independent"):
+    with pytest.raises(ValueError, match="nor on the other rows"):
         compare(CONVEX, ["residual"], env_kwargs={"cost": cost, "horizon": 200}, runs=50)
 
 

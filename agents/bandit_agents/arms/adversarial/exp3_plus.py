@@ -4,6 +4,8 @@ import math
 from dataclasses import dataclass
 from typing import Any
 
+import numpy as np
+
 from bandit_agents.arms.agent import ArmsAgent
 from bandit_agents.arms.rule import Rule
 from bandit_agents.arms.stochastic.means import means_state, opening_turn, record
@@ -54,9 +56,10 @@ def policy(
 
 @kernel
 def update(
-    pulls: Matrix, totals: Matrix, means: Matrix, widths: Matrix, estimates: Matrix, seen: Seen
-) -> None:
-    record(pulls, totals, means, widths, seen)
+    noise_shares: Vector, pulls: Matrix, totals: Matrix, means: Matrix, widths: Matrix,
+    estimates: Matrix, seen: Seen,
+) -> None:  # fmt: skip
+    record(noise_shares, pulls, totals, means, widths, seen)
     for i in range(len(seen.run)):
         # A round in which the other arms had no chance gives no unbiased estimate.
         if seen.round[i] >= len(pulls):
@@ -89,5 +92,6 @@ class Exp3Plus(ArmsAgent):
         positive("beta", self.beta, 1e100)
 
     def rule(self, game: ArmsDescription) -> Rule:
-        state: dict[str, Any] = means_state(game.arms) | {"exploration": zeros(game.arms)}
+        state: dict[str, Any] = means_state(game) | {"exploration": zeros(game.arms)}
+        state["noise_shares"] = np.ones(game.arms)  # Its widths rest on the range alone.
         return Rule(policy, update, beta=self.beta, estimates=zeros(game.arms), **state)

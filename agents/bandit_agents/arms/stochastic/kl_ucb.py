@@ -104,7 +104,7 @@ class KLUCB(ArmsAgent):
         real("c", self.c, 0, 1e6)
 
     def rule(self, game: ArmsDescription) -> Rule:
-        state = means_state(game.arms)
+        state = means_state(game)
         sigma = scaled_sigma(game) or 0
         state |= {"chosen": zeros(), "work": zeros(3, game.arms)}
         return Rule(policy, means_update, c=self.c, sigma=sigma, **state)

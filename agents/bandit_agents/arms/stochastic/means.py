@@ -12,9 +12,14 @@ from bandit_envs.arrays import Matrix, Vector
 from bandit_envs.kernels import inline, kernel, zeros
 
 
-def means_state(arms: int) -> dict[str, Any]:
-    """Declare what `record` keeps. A width is 1 / sqrt(pulls)."""
-    return dict.fromkeys(["pulls", "totals", "means", "widths"], zeros(arms))
+def means_state(game: ArmsDescription) -> dict[str, Any]:
+    """Declare what `record` keeps. A width is 1 / sqrt(pulls), times the arm's ``noise_shares``.
+
+    Those are 1, unless an arm's Gaussian noise is less than the greatest.
+    """
+    sigmas = np.array(game.arm_sigmas) if game.arm_sigmas else np.ones(game.arms)
+    state: dict[str, Any] = dict.fromkeys(["pulls", "totals", "means", "widths"], zeros(game.arms))
+    return state | {"noise_shares": sigmas / sigmas.max()}
 
 
 def scaled_sigma(game: ArmsDescription) -> float | None:
@@ -24,14 +29,16 @@ def scaled_sigma(game: ArmsDescription) -> float | None:
 
 
 @inline
-def record(pulls: Matrix, totals: Matrix, means: Matrix, widths: Matrix, seen: Seen) -> None:
+def record(
+    noise_shares: Vector, pulls: Matrix, totals: Matrix, means: Matrix, widths: Matrix, seen: Seen
+) -> None:
     for i in range(len(seen.run)):
         at = place(seen, i)
         count = pulls[at] + 1
         total = totals[at] + seen.loss[i]
         pulls[at], totals[at] = count, total
         means[at] = total / count
-        widths[at] = 1 / math.sqrt(count)
+        widths[at] = noise_shares[seen.arm[i]] / math.sqrt(count)
 
 
 means_update = kernel(record)

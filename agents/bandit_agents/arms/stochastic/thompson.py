@@ -193,7 +193,7 @@ class Thompson(ArmsAgent):
         state = work_space(game.arms)
         each = zeros(game.arms)
         if sigma := scaled_sigma(game):
-            state |= means_state(game.arms) | {"noise": each, "chosen": zeros()}
+            state |= means_state(game) | {"noise": each, "chosen": zeros()}
             state["sigma"] = sigma
             return Rule(
                 gaussian_policy, means_update, draw=draw_gaussian, costly_policy=True, **state

@@ -26,7 +26,7 @@ def policy(
 
 
 def _rule(game: ArmsDescription, alpha: float, unit: float) -> Rule:
-    state = means_state(game.arms)
+    state = means_state(game)
     return Rule(policy, means_update, alpha=alpha, unit=unit, chosen=zeros(), **state)
 
 

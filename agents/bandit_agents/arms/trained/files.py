@@ -31,3 +31,9 @@ def read_learned(path: str | os.PathLike[str], kind: str) -> tuple[Any, Any]:
         content = archive.read(f"{kind}.json")
     data = read_document(content, os.fspath(path), f"bandit-envs {kind}", _VERSION, ["weights"])
     return data["weights"], data.get("trained", {})
+
+
+def training_of(kind: str, trained: Mapping[str, object]) -> dict[str, object]:
+    """Return the notes that tell one training from another, and not one seed from another."""
+    names = ("horizon", "arms", "caution", "games", "steps")
+    return {"kind": kind} | {name: trained[name] for name in names if name in trained}

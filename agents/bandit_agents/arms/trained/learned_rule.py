@@ -10,7 +10,7 @@ import numpy as np
 
 from bandit_agents.arms.agent import ArmsAgent
 from bandit_agents.arms.rule import Rule
-from bandit_agents.arms.trained.files import read_learned, write_learned
+from bandit_agents.arms.trained.files import read_learned, training_of, write_learned
 from bandit_agents.arms.weights import normalize
 from bandit_envs.arms.game import ArmsDescription
 from bandit_envs.arrays import Indices, Matrix, Vector
@@ -134,6 +134,9 @@ class LearnedRule(ArmsAgent):
             optimism=x["optimism"] / 2,
             **values,
         )
+
+    def training(self) -> dict[str, object]:
+        return training_of("rule", self.trained)
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write a zip that holds the weights as JSON. `compare` takes its name as an agent."""

@@ -10,7 +10,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from bandit_agents.arms.agent import arms_round
-from bandit_agents.arms.trained.files import read_learned, write_learned
+from bandit_agents.arms.trained.files import read_learned, training_of, write_learned
 from bandit_agents.arms.trained.learned_rule import MAX_WEIGHT
 from bandit_agents.arms.weights import softmax
 from bandit_agents.core.agent import Agent
@@ -116,6 +116,9 @@ class LearnedNetwork(Agent):
 
     def start(self, round: Round) -> Player:
         return _NetworkPlayer(np.array(self.weights, float, order="C"), arms_round(self, round))
+
+    def training(self) -> dict[str, object]:
+        return training_of("network", self.trained)
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write a zip that holds the weights as JSON. `compare` takes its name as an agent."""

@@ -12,14 +12,19 @@ from collections.abc import Callable, Iterator
 import gymnasium as gym
 import numpy as np
 
-from bandit_agents.core.episode import rounds
+from bandit_agents.core.episode import episode
 from bandit_agents.core.protocols import OneRunAgent
 from bandit_envs.checks import is_ours
+from bandit_envs.core.round import Round
 from bandit_envs.envs.interface import Env, chain
 
 _GENERATORS = (np.random.Generator, np.random.RandomState, random.Random)
-_DEPTH = 4
+_DEPTH = 5
 _ITEMS = 64
+
+
+States = set[tuple[str, bytes]]
+"""The name and the state of each of some generators."""
 
 
 def check_generators(new_run: Callable[[], tuple[Env, OneRunAgent]]) -> None:
@@ -27,38 +32,56 @@ def check_generators(new_run: Callable[[], tuple[Env, OneRunAgent]]) -> None:
     env, agent = new_run()
     wrappers = [x for x in chain(env) if not is_ours(type(x))]
     # An adversary that seeds its own generator in `start` means to play one fixed sequence.
-    unseeded = _states(*wrappers)
-    episode = rounds(env, agent, 0)
-    next(episode)
-    if _states(agent):
-        other_env, other_agent = new_run()
-        next(rounds(other_env, other_agent, 1))
-        unseeded |= _states(other_agent)
-    if unseeded := unseeded & _states(agent, *wrappers):
-        for _ in episode:
-            pass
-    if drawn_from := unseeded - _states(agent, *wrappers):
+    as_made = _states(agent, *wrappers)
+    of_wrappers = _states(*wrappers)
+    constant = _constant_after_reset(new_run)
+    names = {name for name, _ in as_made}
+    drawn_from = {(name, state) for name, state in constant - as_made if name in names}
+    if unseeded := constant | of_wrappers:
+        run = episode(env, agent, 0)
+        next(run)
+        if unseeded := unseeded & _states(agent, *wrappers):
+            for _ in run:
+                pass
+        drawn_from |= unseeded - _states(agent, *wrappers)
+    if drawn_from:
         name, _ = min(drawn_from)
         raise ValueError(
             f"every run would draw the same numbers from the generator {name}: seed it from an "
-            "agent's reset(env, seed), or use the rng that an adversary's start is given"
+            "agent's reset(env, seed), or use the rng that begin or an adversary's start is given"
         )
 
 
-def _states(*owners: object) -> set[tuple[str, bytes]]:
-    return {found for x in owners for found in _generators(x, type(x).__name__, _DEPTH)}
+def _constant_after_reset(new_run: Callable[[], tuple[Env, OneRunAgent]]) -> States:
+    """Return the agent's generators that two seeds leave in the same state."""
+
+    def after_reset(seed: int) -> States:
+        env, agent = new_run()
+        next(episode(env, agent, seed))
+        return _states(agent)
+
+    first = after_reset(0)
+    return first and first & after_reset(1)
+
+
+def _states(*owners: object) -> States:
+    return {found for x in owners for found in _generators(x, "", _DEPTH)}
 
 
 def _generators(value: object, name: str, depth: int) -> Iterator[tuple[str, bytes]]:
-    """Yield the name and the state of each generator within an object."""
+    """Yield each generator within an object, named after the class that holds it."""
     if isinstance(value, _GENERATORS):
         yield name, pickle.dumps(value.getstate() if isinstance(value, random.Random) else value)
     elif isinstance(value, getattr(sys.modules.get("torch"), "Generator", ())):
         yield name, value.get_state().numpy().tobytes()  # type: ignore[attr-defined]
     elif depth:
-        members = value if isinstance(value, dict) else getattr(value, "__dict__", {})
-        if isinstance(value, list | tuple):
+        if isinstance(value, dict):
+            members = value
+        elif isinstance(value, list | tuple):
             members = dict(enumerate(value[:_ITEMS]))
+        else:
+            members = getattr(value, "__dict__", {})
+            name = type(value).__name__
         for key, member in members.items():
-            if not isinstance(member, gym.Env | type | types.ModuleType):
+            if not isinstance(member, gym.Env | type | types.ModuleType | Round):
                 yield from _generators(member, f"{name}.{key}", depth - 1)

@@ -1,6 +1,5 @@
 """A match: one agent against one game, and how its runs are played."""
 
-import copy
 import dataclasses
 import functools
 import traceback
@@ -28,6 +27,7 @@ from bandit_agents.core.names import as_typed, make_agent
 from bandit_agents.core.player import Player, Tick
 from bandit_agents.core.protocols import AgentLike, EnvLike, OneRunAgent
 from bandit_envs.arrays import Keys, Vector
+from bandit_envs.checks import copied
 from bandit_envs.core.game import Batch, Game, final_scores
 from bandit_envs.envs.game_wrapper import is_plain, rounds_allowed
 from bandit_envs.envs.interface import Env, describe, game_of
@@ -196,7 +196,7 @@ class Match(PicklesWithoutCaches):
         """Return an agent that shares no state with any other run's."""
         agent = make_agent(self.agent)
         # A name may stand for an object in a module, and a function may return one.
-        return copy.deepcopy(agent) if has_users_code(agent) else agent
+        return copied(agent, name=self.agent_label) if has_users_code(agent) else agent
 
     def new_env(self, agent: OneRunAgent) -> Env:
         """An id is made with the action mode and the feedback that the agent needs."""

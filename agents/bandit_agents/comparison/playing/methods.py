@@ -3,12 +3,13 @@
 import glob
 import os
 import re
-from collections.abc import Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
 
 from bandit_agents.comparison.statistics.estimates import TRAINING_SEED
+from bandit_agents.core.agent import Agent
 from bandit_agents.core.names import label_of, split_file
-from bandit_agents.core.protocols import AgentLike
+from bandit_agents.core.protocols import AgentLike, OneRunAgent
 
 Member = tuple[dict[str, str], AgentLike]
 """An agent, with the tags of its rows in results."""
@@ -63,3 +64,23 @@ def _matching(given: AgentLike, folder: Path) -> list[AgentLike]:
         raise FileNotFoundError(f"no file matches {pattern}: looked in {folder.absolute()}")
     files.sort(key=lambda name: re.sub(r"\d+", lambda digits: digits[0].zfill(20), name))
     return [name + label_of(given).removeprefix(pattern) for name in files]
+
+
+def check_trainings(agents: Iterable[tuple[str, Mapping[str, object], OneRunAgent]]) -> None:
+    """Refuse a method whose training seeds differ in more than the seed.
+
+    Args:
+        agents: Each one's label, tags and agent.
+    """
+    first_seen: dict[tuple[str, str], tuple[object, object]] = {}
+    for label, tags, agent in agents:
+        if TRAINING_SEED not in tags or not isinstance(agent, Agent):
+            continue
+        for setting, value in agent.training().items():
+            other, first = first_seen.setdefault((label, setting), (tags[TRAINING_SEED], value))
+            if value != first:
+                raise ValueError(
+                    f"{label} mixes two trainings, and would score them as seeds of one method: "
+                    f"{setting} is {first} in {other}, and {value} in {tags[TRAINING_SEED]}. "
+                    "Remove the stale one, or give each its own label"
+                )

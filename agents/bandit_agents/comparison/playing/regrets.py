@@ -29,6 +29,11 @@ def parse_regrets(names: Iterable[str], game: Game) -> list[Regret]:
     """Return the regrets that need work of their own, or refuse one that has no meaning here."""
     regrets = []
     for name in dict.fromkeys(names):
+        if not isinstance(name, str):
+            raise TypeError(
+                f"regrets takes names, got {name!r}. Choices: {', '.join(REGRETS)}. For a regret "
+                "of your own, work it out from what trace returns"
+            )
         kind, _, argument = name.strip().lower().replace("_", "-").partition(":")
         if (f"{kind}:S" if kind == "switching" or argument else kind) not in REGRETS:
             raise ValueError(unknown("regret", name, REGRETS))

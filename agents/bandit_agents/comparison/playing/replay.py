@@ -38,17 +38,18 @@ _SECONDS_ON_STORED_RUNS = 2.0
 _GAME_VARIES = (
     "the game {} is not the same for the same seed. A function of losses or costs must depend on "
     "its arguments alone and draw no random numbers; an adversary must draw from the rng that its "
-    "start is given; and a function that makes the game must make the same one each time. "
-    "To play one of several games in each run, use MixedBandit-v0"
+    "start is given, and an opponent from its seed; and a function that makes the game must make "
+    "the same one each time. To play one of several games in each run, use MixedBandit-v0"
 )
 _RUN_VARIES = (
-    "{} on {} does not replay: one seed gave two different runs. Likely causes are a global "
+    "{} does not replay: one seed gave two different runs. Likely causes are a global "
     "generator (np.random, random or torch's), or one that is not made from the seed; dropout; "
     "and state that outlives a run, in a class attribute, a module or a closure"
 )
 _RUNS_MIX = (
-    "{} on {} plays a seed otherwise alone than in a batch, so its runs are not independent. Sum, "
-    "normalize and index along the axis of arms only, and draw from the rng that is handed over"
+    "{} plays a seed otherwise alone than in a batch, so its runs are not independent. Sum, "
+    "normalize and index along the axis of arms only, and draw from the rng that is handed over, "
+    "or one made from the seed, never from a global generator"
 )
 
 
@@ -83,8 +84,8 @@ def check_replay(match: Match, piece: Piece) -> None:
         else:  # State kept between runs may have stopped changing by the last: try the first too.
             for index in {0, len(piece) - 1}:
                 _require_again(match, piece[index : index + 1])
-        if not match.batched:
-            check_generators(lambda: ((setup := match.fresh_setup()).env, setup.agent))
+        if not match.compiled:
+            check_generators(lambda: (match.fresh_setup().env, match.new_agent()))
     match.is_verified = True
 
 
@@ -128,7 +129,14 @@ def _require_again(match: Match, piece: Piece) -> None:
     if not _same_again(match, piece):
         if any(_opening(match) != _opening(match) for _ in range(2)):
             raise ValueError(_GAME_VARIES.format(match.env_label))
-        raise ValueError(_RUN_VARIES.format(match.agent_label, match.env_label))
+        raise ValueError(_RUN_VARIES.format(_suspect(match)))
+
+
+def _suspect(match: Match) -> str:
+    """Name the side of a match that has a user's code in it."""
+    if has_users_code(match.setup.agent):
+        return f"{match.agent_label} on {match.env_label}"
+    return f"the game {match.env_label}"
 
 
 def _check_batch(match: Match, batch: Piece) -> None:
@@ -154,7 +162,7 @@ def _check_batch(match: Match, batch: Piece) -> None:
     if sum(run > 0 for run, _ in differing) > max(2, (len(others) + 1) // 2) or any(
         _depends_on_neighbours(match, seeds, x, batch.checkpoints[end]) for x, end in differing[:3]
     ):
-        raise ValueError(_RUNS_MIX.format(match.agent_label, match.env_label))
+        raise ValueError(_RUNS_MIX.format(_suspect(match)))
 
 
 def _same_apart(match: Match, piece: Piece, runs: list[int], end: int) -> bool:

@@ -25,6 +25,7 @@ Settings = dict[str, Any]
 Sweep = dict[str, list[Any]]
 
 MAX_MATCHES = 10_000
+MAX_ALL_RUNS = 10**8
 
 
 def grid(values: Mapping[str, list[Any]]) -> list[Settings]:

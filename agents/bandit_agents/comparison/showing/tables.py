@@ -30,8 +30,13 @@ def game_table(game: pd.DataFrame) -> pd.DataFrame:
         {"agent": marked(row), regret: number(row["regret"], decimals, row["high"], row["low"])}
         | {x.removesuffix("_regret").replace("_", " "): number(row[x], decimals) for x in plain}
         | {"vs best": "best" if row is best else number(row["vs_best"], decimals, *gap(row))}
+        | ({"note": few_runs_note(row["runs_needed"])} if game["runs_needed"].any() else {})
         for row in rows
     )
+
+
+def few_runs_note(needed: float) -> str:
+    return "" if math.isnan(needed) else f"rests on a few runs: play {needed:,.0f}"
 
 
 def _marked_names(summary: pd.DataFrame) -> dict[str, str]:
@@ -58,6 +63,7 @@ def leaderboard_table(board: pd.DataFrame) -> pd.DataFrame:
         | {"mean": number(row.mean, decimals)}
         | ({"iqm": number(row.iqm, decimals)} if "iqm" in board else {})
         | {"worst game": f"{row.worst_env}, T={row.worst_horizon:,}"}
+        | ({"note": few_runs_note(row.runs_needed)} if board["runs_needed"].any() else {})
         for row in board.itertuples()
     )
 

@@ -17,7 +17,7 @@ from bandit_agents.comparison.showing.plots import (
     panels,
 )
 from bandit_agents.comparison.showing.text import printable, shortened
-from bandit_envs.files import FigureFile, write_figure
+from bandit_envs.files import FigureFile, finished
 
 _MOST_LINES = 10
 _MOST_ROWS = 20_000
@@ -62,9 +62,7 @@ def plot_trace(
     if entries:
         beside = {"loc": "upper left", "bbox_to_anchor": (1, 1), "frameon": False}
         literal_legend(top, entries, **(beside if ax is None else {}))
-    if path is not None:
-        write_figure(path, figure)
-    return figure
+    return finished(figure, path)
 
 
 def _thinned(run: pd.DataFrame) -> pd.DataFrame:

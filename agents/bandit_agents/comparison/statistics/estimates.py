@@ -9,10 +9,14 @@ import numpy as np
 import pandas as pd
 from scipy.special import stdtr, stdtrit
 
+from bandit_envs.arrays import Vector
+
 GAME = ["env", "horizon"]
 MATCH = [*GAME, "agent"]
 TRAINING_SEED = "training_seed"
 CONFIDENCE = 0.95
+_FEW_RUNS = 6
+_ROUNDING = 1e-9
 _RESAMPLES = 1000
 _RESAMPLED_PARTS = 20
 _RUNS_RESAMPLED = 20_000
@@ -76,24 +80,64 @@ class Estimate(NamedTuple):
         return 2 * stdtr(self.freedom, -np.maximum(q, abs(t) / 2))
 
 
+def from_sums(mean: Numbers, squares: Numbers, cubes: Numbers, runs: int) -> Estimate:
+    """Estimate a mean, given the sums of its runs' squared and cubed deviations from it."""
+    variance = squares / (runs - 1) / runs if runs > 1 else mean * np.nan
+    return _skewed(mean, variance, runs - 1, _third_moment(cubes, runs))
+
+
+def _third_moment(cubes: Numbers, count: int) -> Numbers:
+    """The unbiased estimate of a mean's third central moment."""
+    return cubes / (count * (count - 1) * (count - 2)) if count > 2 else 0 * cubes
+
+
+def _skewed(mean: Numbers, variance: Numbers, freedom: Numbers, third: Numbers) -> Estimate:
+    with np.errstate(divide="ignore", invalid="ignore"):
+        skew = np.nan_to_num(np.divide(third, variance**1.5), nan=0, posinf=0, neginf=0)
+    return Estimate(mean, np.sqrt(variance), freedom, skew)
+
+
+def deviation_sums(values: np.ndarray) -> tuple[Numbers, Numbers, Numbers]:
+    """Return the means along the last axis, and the sums of squared and of cubed deviations."""
+    mean = values.mean(axis=-1)
+    deviations = values - mean[..., None]
+    squares = deviations * deviations
+    return mean, squares.sum(axis=-1), (squares * deviations).sum(axis=-1)
+
+
+def runs_needed(values: Vector) -> float:
+    """If a few of these runs decide their mean, return how many it needs; and else NaN.
+
+    When k runs lie far from the rest, the mean's skewness is about 1 / sqrt(k). The number is from
+    Cochran's rule, 25 times the square of the runs' skewness ("Sampling Techniques", 1977).
+    """
+    mean, squares, cubes = deviation_sums(values)
+    if not squares > len(values) * (_ROUNDING * mean) ** 2:
+        return np.nan
+    squared_skew = cubes**2 / squares**3
+    if squared_skew < 1 / _FEW_RUNS:
+        return np.nan
+    return float(f"{25 * len(values) * squared_skew:.2g}")
+
+
 def estimate(values: np.ndarray, less: np.ndarray | None = None) -> Estimate:
     """Estimate the mean of ``values[training seed, ..., run]``, or its difference from another's.
 
     Every training seed plays the same runs, so the two are crossed random effects. The variance
     of the mean is that of the seeds' means, plus what the runs' means vary by beyond the
     residual of the two-way analysis of variance. Two methods share runs, and no training seed.
-    The skewness is that which the training seeds' means give the estimate.
-    With one training seed this is Student's interval, paired by run.
+    The skewness is that which the runs' means and the training seeds' means give the estimate.
+    With one training seed this is the mean of the runs, paired by seed.
     """
     tables = [values] if less is None else [values, less]
     runs = values.shape[-1]
     by_run = values.mean(axis=0) - (0 if less is None else less.mean(axis=0))
-    mean = by_run.mean(axis=-1)
-    shared = by_run.var(axis=-1, ddof=1) / runs if runs > 1 else mean * np.nan
+    mean, squares, cubes = deviation_sums(by_run)
     if runs < 2 or all(len(table) == 1 for table in tables):
-        return Estimate(mean, np.sqrt(shared), runs - 1)
+        return from_sums(mean, squares, cubes, runs)
+    shared = squares / (runs - 1) / runs
+    third = _third_moment(cubes, runs)
     parts = []
-    third = 0
     for sign, table in ((sign, x) for sign, x in zip((1, -1), tables, strict=False) if len(x) > 1):
         seeds = len(table)
         by_seed = table.mean(axis=-1, keepdims=True)
@@ -101,16 +145,14 @@ def estimate(values: np.ndarray, less: np.ndarray | None = None) -> Estimate:
         residuals = table - effects - table.mean(axis=0)
         shared -= (residuals**2).sum(axis=(0, -1)) / ((seeds - 1) * (runs - 1) * seeds * runs)
         parts.append((by_seed[..., 0].var(axis=0, ddof=1) / seeds, seeds - 1))
-        if seeds > 2:  # The unbiased estimate of the mean's third moment.
-            third += sign * (effects**3).sum(axis=(0, -1)) / (seeds * (seeds - 1) * (seeds - 2))
+        third += sign * _third_moment((effects**3).sum(axis=(0, -1)), seeds)
     parts.append((np.maximum(shared, 0), runs - 1))
     variance = sum(part for part, _ in parts)
     # Satterthwaite's rule squares these weights, and covers too seldom with two or three seeds.
     weighted = sum(part / freedom for part, freedom in parts)
     with np.errstate(invalid="ignore"):
         freedom = np.where(variance > 0, np.divide(variance, weighted), runs - 1)[()]
-        skew = np.where(variance > 0, np.divide(third, variance**1.5), 0)[()]
-    return Estimate(mean, np.sqrt(variance), freedom, skew)
+    return _skewed(mean, variance, freedom, third)
 
 
 def crossed(matches: Iterable[Rows], column: str = "regret") -> list[np.ndarray]:
@@ -155,6 +197,7 @@ def summarize(runs: pd.DataFrame, swept: Iterable[str] = ()) -> pd.DataFrame:
                 | ({"rounds": own["rounds"].mean()} if "rounds" in own else {})
                 | {"regret": mean.mean, "stderr": mean.stderr}
                 | dict(zip(("low", "high"), mean.interval(), strict=True))
+                | {"runs_needed": runs_needed(regret.mean(axis=0))}
                 | ({"iqm": interquartile_mean(by_seed)} if has_methods else {})
                 | {"median": np.median(regret), "p95": np.quantile(regret, 0.95)}
                 | {name: own[name].mean() for name in [*others, "loss"]}
@@ -173,10 +216,11 @@ def by_training_seed(runs: pd.DataFrame) -> pd.DataFrame:
 
 
 def standing(own: Rows) -> tuple[bool, float]:
-    """Order agents by mean regret. One with more feedback has an easier game, and comes last."""
+    """Order agents by mean regret. Those with more feedback or a weaker attack come last."""
     mean = float(np.mean(own["regret"]))
     feedback = np.ravel(own.get("feedback", "bandit"))[0]
-    return feedback != "bandit", np.inf if np.isnan(mean) else mean
+    is_spared = isinstance(np.ravel(own.get("attack", np.nan))[0], str)
+    return feedback != "bandit" or is_spared, np.inf if np.isnan(mean) else mean
 
 
 def fit_growth(runs: pd.DataFrame, column: str = "regret") -> pd.DataFrame:

@@ -70,16 +70,26 @@ def _board(summary: pd.DataFrame) -> pd.DataFrame:
             {"agent": agent, "feedback": feedback}
             | ({"policy": own["policy"].iloc[0]} if "policy" in own else {})
             | ({"training_seeds": own["training_seeds"].min()} if "training_seeds" in own else {})
-            | ({"attack": next(iter(own["attack"].dropna()), None)} if "attack" in own else {})
+            | ({"attack": _weaknesses(own["attack"])} if "attack" in own else {})
             | dict(zip(("worst", "worst_low", "worst_high"), regrets.loc[worst], strict=True))
             | {"worst_env": own["env"][worst], "worst_horizon": own["horizon"][worst]}
+            | {"runs_needed": own["runs_needed"][worst]}
             # Beating the best action on one game must not excuse regret on another.
             | {"mean": regrets["regret"].clip(lower=0).mean(skipna=False)}
         )
     board = pd.DataFrame(rows)
-    ranks = board["worst"].where(board["feedback"] == "bandit").rank(method="min")
+    is_ranked = board["feedback"] == "bandit"
+    if "attack" in board:
+        is_ranked &= board["attack"].isna()
+    ranks = board["worst"].where(is_ranked).rank(method="min")
     board.insert(0, "rank", ranks.astype("Int64"))
     return board.sort_values(["rank", "worst"])
+
+
+def _weaknesses(attacks: "pd.Series[str]") -> str | None:
+    """Join the marks of all the attacks that an agent met."""
+    marks = {mark for text in attacks.dropna() for mark in text.split(" and ")}
+    return " and ".join(sorted(marks)) or None
 
 
 def compare_pairs(runs: pd.DataFrame) -> pd.DataFrame:

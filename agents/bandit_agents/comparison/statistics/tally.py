@@ -12,7 +12,9 @@ from bandit_agents.comparison.statistics.estimates import (
     TRAINING_SEED,
     Estimate,
     Numbers,
+    deviation_sums,
     estimate,
+    from_sums,
     half_width,
 )
 from bandit_envs.arrays import Matrix, Stack, Vector
@@ -21,7 +23,7 @@ _SCORES = ("run", "seed", "loss", "best_loss", "regret", "expected_regret")
 _UNMISTAKABLE = 1e-6
 _COLUMNS = """env horizon agent run runs seed round rounds loss best_loss regret stderr low high iqm
 median p95 bound actions feedback policy comparator game tuned best_pulls training_seed
-training_seeds attack"""
+training_seeds attack runs_needed"""
 OWN_COLUMNS = frozenset(_COLUMNS.split())
 """A swept setting with one of these names has ``env.`` or ``agent.`` before it, in results."""
 
@@ -66,15 +68,17 @@ class _Curve:
         self.counts: list[int] = []
         self._means: list[Matrix] = []
         self._squares: list[Matrix] = []
+        self._cubes: list[Matrix] = []
         self._kept: list[Stack] = []
 
     def add(self, values: Stack, keep: bool) -> None:
         # The order of NumPy's additions follows the layout in memory.
         values = np.ascontiguousarray(values)
-        mean = values.mean(axis=-1)
+        mean, squares, cubes = deviation_sums(values)
         self.counts.append(values.shape[-1])
         self._means.append(mean)
-        self._squares.append(((values - mean[..., None]) ** 2).sum(axis=-1))
+        self._squares.append(squares)
+        self._cubes.append(cubes)
         if keep:
             self._kept.append(values)
 
@@ -83,9 +87,11 @@ class _Curve:
         means = self._means
         runs = sum(self.counts)
         mean = (counts / runs * means).sum(axis=0)
-        squares = (counts * (means - mean) ** 2 + self._squares).sum(axis=0)
-        stderr = np.sqrt(squares / (runs - 1) / runs) if runs > 1 else mean * np.nan
-        return Estimate(mean[self._greatest], stderr[self._greatest], runs - 1)
+        shifts = means - mean
+        squares = (counts * shifts**2 + self._squares).sum(axis=0)
+        cubes = (counts * shifts**3 + 3 * shifts * self._squares + self._cubes).sum(axis=0)
+        greatest = self._greatest
+        return from_sums(mean[greatest], squares[greatest], cubes[greatest], runs)
 
     def by_run(self) -> Matrix:
         return np.dstack(self._kept)[self._greatest]

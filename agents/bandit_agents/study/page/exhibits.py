@@ -24,6 +24,7 @@ from bandit_agents.comparison.playing.processes import follow_parent
 from bandit_agents.comparison.showing.text import to_csv
 from bandit_agents.study.page.latex import to_latex
 from bandit_envs.files import atomic, write_bytes
+from bandit_envs.fonts import add_fallback_fonts
 
 # The browser sets the text, in any script. Publishers refuse PDFs with Type 3 fonts.
 _FILES: dict[Any, object] = {"svg.fonttype": "none", "svg.hashsalt": "", "pdf.fonttype": 42}
@@ -98,6 +99,7 @@ def _start_worker(parent: int, style: dict[Any, object], fonts: list[FontEntry])
 def _draw(pdf: Path | None, plot: Callable[..., Figure], *data: object) -> str:
     """Write a figure's PDF, if it has a path, and return the address of its SVG."""
     figure = plot(*data)
+    add_fallback_fonts(figure)
     svg = io.BytesIO()
     figure.savefig(svg, format="svg", metadata={"Date": None})
     if pdf:

@@ -7,6 +7,7 @@ import functools
 import hashlib
 import inspect
 import os
+import re
 import sys
 import types
 from collections.abc import Mapping
@@ -15,12 +16,14 @@ from pathlib import Path
 import joblib
 
 from bandit_agents.study.plan.inputs import Argument, Input, Inputs
-from bandit_agents.study.plan.modules import OURS, is_installed, source_files
+from bandit_agents.study.plan.modules import OURS, forget_stale, is_installed, source_files
 from bandit_envs.checks import is_ours
 from bandit_envs.core.policy_function import as_array, is_torch_module
 from bandit_envs.kernels import Kernel
 
 _SCALARS = (type(None), bool, int, float, complex, str, bytes, range, type(...))
+_MODULE = re.compile(r"(?<![\w./\\-])([A-Za-z_][\w.]*):(?=[A-Za-z_][\w.-]*(?![\w.=-]))")
+_VALUE = re.compile(r"=['\"]?([^=,'\"]+\.\w+)")
 _PRESENTATION = ("cli", "page", "showing", "plots.py", "report.py")
 
 
@@ -46,6 +49,7 @@ class Identity:
     Attributes:
         data: The input files met.
         modules: The source files of the users' code met, by module.
+        named_files: The files that were named within text, and are read from where they lie.
         is_partial: Whether it met code from a script, a notebook or the inside of a function.
     """
 
@@ -54,9 +58,12 @@ class Identity:
         self._seen: dict[int, object] = {}
         self.data: list[Input] = []
         self.modules: dict[str, Input] = {}
+        self.named_files: list[Input] = []
         self.is_partial = False
 
     def of(self, value: Argument) -> object:
+        if type(value) is str and ":" in value:
+            self._add_named(value)
         if type(value) in _SCALARS:
             return value
         if isinstance(value, Input):
@@ -104,6 +111,16 @@ class Identity:
                 f"cannot tell whether a {type(value).__name__} has changed since the study last "
                 "ran. Give a saved model by its file, and make other such objects in reset"
             ) from error
+
+    def _add_named(self, text: str) -> None:
+        """Note the modules and files that text such as ``batched:base=mine:make`` may name."""
+        for module in _MODULE.findall(text):
+            files = source_files(module, self._inputs)
+            forget_stale(files)
+            self.modules |= files
+        for word in _VALUE.findall(text):
+            if os.path.isfile(word):  # noqa: PTH113  (Path's raises for too long a name)
+                self.named_files.append(self._inputs.file(word, Path(word).absolute()))
 
     def add_module(self, name: str) -> None:
         if name not in self.modules:

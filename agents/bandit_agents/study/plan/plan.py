@@ -10,9 +10,9 @@ from typing import Any
 
 from bandit_agents.attacks.victim import Victim
 from bandit_agents.comparison.playing.match import Match
-from bandit_agents.comparison.playing.methods import label_of_method, members
+from bandit_agents.comparison.playing.methods import check_trainings, label_of_method, members
 from bandit_agents.comparison.playing.runner import check_match
-from bandit_agents.comparison.playing.sweeps import MAX_MATCHES, grid, swept_columns
+from bandit_agents.comparison.playing.sweeps import MAX_ALL_RUNS, MAX_MATCHES, grid, swept_columns
 from bandit_agents.comparison.statistics.estimates import TRAINING_SEED
 from bandit_agents.core.agent import Agent
 from bandit_agents.core.family import family_of
@@ -23,8 +23,8 @@ from bandit_agents.study.plan.identity import digest
 from bandit_agents.study.plan.inputs import Input
 from bandit_agents.study.plan.sources import MatchSource, Source, Sources
 from bandit_envs.checks import positive, whole
+from bandit_envs.saved.adversary import Adversary
 
-MAX_STUDY_RUNS = 10**8
 # Tuning plays other seeds than the reported runs, which stop far below this one.
 _FIRST_TUNING_RUN = 2**30
 _BUDGET = ("effort", "minutes")
@@ -38,7 +38,8 @@ class Trial:
     Attributes:
         tried: The settings that tuning tries in it.
         attack: For an ``[[attack]]``, its arguments. Its adversary is idle until one is found.
-        found: Notes on the adversary, once the attack has found it.
+        victim: The agent, as an attack plays it.
+        found: The adversary that its own attack found. Another's may be worse, and be played.
         origin: A hash of all that decides its numbers.
     """
 
@@ -46,7 +47,8 @@ class Trial:
     match: Match
     tried: dict[str, Any] = field(default_factory=dict)
     attack: dict[str, Any] | None = None
-    found: dict[str, Any] = field(default_factory=dict)
+    victim: Victim | None = None
+    found: Adversary | None = None
     origin: str = field(init=False)
 
     def __post_init__(self) -> None:
@@ -127,12 +129,14 @@ def make_plan(study: Study, added_entries: list[Entry]) -> StudyPlan:
         games += [(entry, swept, own + added) for swept in grid(entry.sweep)]
     everyone = [contestant for *_, own in games for contestant in own]
     whole("the number of matches", sum(len(grid(x.entry.tune)) for x in everyone), 1, MAX_MATCHES)
-    whole("the number of runs over all matches", study.runs * len(everyone), 1, MAX_STUDY_RUNS)
+    whole("the number of runs over all matches", study.runs * len(everyone), 1, MAX_ALL_RUNS)
     # A trained policy fits one number of arms, and a suite has several.
     builder = _RowBuilder(study, sources, optional=added if study.is_suite else [])
     for game in games:
         builder.add(*game)
-    return StudyPlan(study, builder.finish(), sources.files)
+    rows = builder.finish()
+    check_trainings((x.agent, x.tags, x.trials[0].match.setup.agent) for x in rows)
+    return StudyPlan(study, rows, sources.files)
 
 
 class _RowBuilder:
@@ -182,7 +186,7 @@ class _RowBuilder:
         idle = {"adversary": victim.for_saving(victim.idle)}
         source = replace(source, env=replace(env, settings=idle))
         check_match(match := source.build())
-        return Trial(source, match, tried, attack=env.settings)
+        return Trial(source, match, tried, attack=env.settings, victim=victim)
 
     def _trial(self, source: MatchSource, tried: dict[str, Any]) -> Trial:
         check_match(match := source.build())

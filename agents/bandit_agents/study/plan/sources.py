@@ -121,6 +121,7 @@ class Sources:
         is_users = identity.modules or not isinstance(what, str | Input)
         files = identity.of(self.files) if is_users else []
         sources = sorted((name, file.digest) for name, file in identity.modules.items())
+        sources += [(file.name, file.digest) for file in identity.named_files]
         # Two functions or classes of a script may differ where no source shows it.
         key = digest((described, files, sources, label if identity.is_partial else ""))
         return Source(label, what, settings, identity.data, identity.modules, key)
