@@ -31,6 +31,8 @@ def register(env_id: str, factory: str) -> None:
 def register_ids() -> None:
     for env_id, factory in IDS.items():
         register(env_id, factory)
+    # Here the user is the adversary. Its victim is an agent, imported only when it is made.
+    register("AdversaryGame-v0", "bandit_agents.attacks.game:adversary_game")
 
 
 def bandit_ids() -> list[str]:

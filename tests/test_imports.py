@@ -24,7 +24,7 @@ PARTS = [
 REGISTRIES = {
     "bandit_agents.registry",
     "bandit_envs.repeated.__init__",
-    "bandit_envs.saved.__init__",
+    "bandit_envs.registration",
 }
 NAME = re.compile(r"bandit_(?:envs|agents)(?:\.\w+)+(?=:|$)")
 
