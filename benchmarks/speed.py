@@ -38,9 +38,9 @@ def means(arms: int) -> list[float]:
 
 
 @cache
-def compare_exp3(arms: int, jobs: int = 1) -> float:
+def compare_exp3(arms: int, jobs: int = 1, agent: str = "exp3") -> float:
     kwargs = {"means": means(arms), "horizon": 1_000_000 // arms}
-    return compared("StochasticBandit-v0", "exp3", kwargs, jobs)
+    return compared("StochasticBandit-v0", agent, kwargs, jobs)
 
 
 def compare_bgd(dim: int) -> float:
@@ -150,6 +150,15 @@ def print_ratios(peers: list[str] | None) -> None:
             print(line, flush=True)
 
 
+def print_centred_ratios() -> None:
+    ratios = [
+        compare_exp3(arms, agent="exp3-centred") / compare_exp3(arms, agent="exp3-ix")
+        for arms in (2, 10, 100)
+    ]
+    listed = ", ".join(f"{ratio:.2f}x" for ratio in ratios)
+    print(f"\nexp3-centred against exp3-ix, K = 2, 10, 100: {listed} (target 0.8x)")
+
+
 def seconds_of(*command: str) -> float:
     return best_seconds(lambda: subprocess.run(command, check=True, capture_output=True))
 
@@ -191,8 +200,9 @@ def main() -> None:
     peers = [*shlex.split(options.peers_python), str(HERE / "peers.py")]
     with one_core():
         print_ratios(None if options.alone else peers)
+        print_centred_ratios()
     gains = ", ".join(f"{compare_exp3(k, 2) / compare_exp3(k):.2f}x" for k in (2, 10, 100))
-    print(f"\ntwo cores against one, K = 2, 10, 100: {gains} (target 1.7x)")
+    print(f"two cores against one, K = 2, 10, 100: {gains} (target 1.7x)")
     print_start_up()
     if sys.platform == "linux":
         print_memory()

@@ -2,6 +2,7 @@ from .arms.adversarial.delayed import Exp3Delay as Exp3Delay
 from .arms.adversarial.delayed import TsallisDelay as TsallisDelay
 from .arms.adversarial.exp3 import Exp3 as Exp3
 from .arms.adversarial.exp3 import Exp3Decay as Exp3Decay
+from .arms.adversarial.exp3_centred import Exp3Centred as Exp3Centred
 from .arms.adversarial.exp3_gain import Exp3Gain as Exp3Gain
 from .arms.adversarial.exp3_ix import Exp3IX as Exp3IX
 from .arms.adversarial.exp3_p import Exp3P as Exp3P

@@ -6,6 +6,7 @@ AGENTS = {
     "exp3-decay": "bandit_agents.arms.adversarial.exp3:Exp3Decay",
     "exp3-p": "bandit_agents.arms.adversarial.exp3_p:Exp3P",
     "exp3-ix": "bandit_agents.arms.adversarial.exp3_ix:Exp3IX",
+    "exp3-centred": "bandit_agents.arms.adversarial.exp3_centred:Exp3Centred",
     "tsallis-inf": "bandit_agents.arms.adversarial.tsallis:TsallisINF",
     "inf": "bandit_agents.arms.adversarial.tsallis:INF",
     "exp3-s": "bandit_agents.arms.adversarial.exp3_s:Exp3S",

@@ -18,6 +18,7 @@ from numpy.typing import ArrayLike
 
 from bandit_agents.arms.adversarial.delayed import Exp3Delay, TsallisDelay
 from bandit_agents.arms.adversarial.exp3 import Exp3, Exp3Decay
+from bandit_agents.arms.adversarial.exp3_centred import Exp3Centred
 from bandit_agents.arms.adversarial.exp3_gain import Exp3Gain
 from bandit_agents.arms.adversarial.exp3_ix import Exp3IX
 from bandit_agents.arms.adversarial.exp3_p import Exp3P
@@ -127,6 +128,13 @@ def _exp3_ix(agent: Exp3IX, game: ArmsDescription) -> Guarantee:
     return Guarantee(pseudo, tail=tail)
 
 
+def _exp3_centred(agent: Exp3Centred, game: ArmsDescription) -> Guarantee:
+    (eta,) = _tuned(agent, game, "eta")
+    growth = (game.arms - 1) * math.sinh(eta / 2) ** 2 * (1 + math.tanh(eta / 2))
+    bound = (2 * math.log(game.arms) + game.horizon * math.log1p(growth)) / eta
+    return Guarantee(bound, bound, lambda c: bound + 2 * c / eta)
+
+
 def _tsallis(agent: TsallisINF | INF, game: ArmsDescription) -> Guarantee:
     arms, horizon = game.arms, game.horizon
     if isinstance(agent, TsallisINF) and agent.estimator == "rv":
@@ -188,6 +196,7 @@ GUARANTEES: dict[type, Callable[[Any, ArmsDescription], Guarantee]] = {
     Exp3Decay: _exp3_decay,
     Exp3P: _exp3_p,
     Exp3IX: _exp3_ix,
+    Exp3Centred: _exp3_centred,
     TsallisINF: _tsallis,
     INF: _tsallis,
     Exp3S: _exp3_s,

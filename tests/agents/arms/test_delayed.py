@@ -19,7 +19,7 @@ from helpers import assert_mean
 
 ID, K, T = "DelayedBandit-v0", 3, 60
 GAME = {"means": [0.3, 0.5, 0.7], "noise": "uniform", "horizon": T, "delay": (0, 9)}
-REFUSED = {"hedge", "batched", "minimax", "learned"}
+REFUSED = {"exp3-centred", "hedge", "batched", "minimax", "learned"}
 PLAYING = [name for name in AGENTS if name not in REFUSED]
 
 

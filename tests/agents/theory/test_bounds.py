@@ -62,7 +62,7 @@ def test_the_high_probability_bounds(delta):
 
 def test_only_a_high_probability_bound_covers_an_adaptive_adversary():
     covered = {name for name in AGENTS if regret_bound(name, ADAPTIVE)}
-    assert covered == {"exp3-decay", "exp3-p", "exp3-ix", "hedge"}
+    assert covered == {"exp3-centred", "exp3-decay", "exp3-p", "exp3-ix", "hedge"}
 
 
 def test_no_bound_outside_a_theorem():
