@@ -9,6 +9,7 @@ from numpy.typing import ArrayLike
 from bandit_envs.arms.adversaries import FrequencyAdversary, GreedyAdversary, ThresholdAdversary
 from bandit_envs.arms.game import ArmsGame
 from bandit_envs.arms.hard import Constrained, FairCoins, RandomWalk, Switching
+from bandit_envs.arms.moving_bar import moving_bar
 from bandit_envs.arms.recorded import Blank, FromTable
 from bandit_envs.arms.sequences import LossSequence
 from bandit_envs.arms.stochastic import BaitAndSwitch, Moving, RowsLike, Stochastic, recorded
@@ -203,6 +204,24 @@ def lower_bound_bandit(
 
 
 @Factory
+def adaptive_lower_bound(*, horizon: int = HORIZON, arms: int = ARMS, actions: str = "arm") -> Env:
+    """A hidden bar moves as its arm is played, so that every loss seen is a fair coin.
+
+    Each arm has a count n, at first T / (8 K), and a bar b drawn from N(0, 1 / n). In each round
+    every arm draws a standard normal Z, and loses 1 if Z > b, else 0. Then the arm played adds 1
+    to n, and (Z - b) / n to b. The adversary needs no p_t.
+
+    Every agent with bandit feedback pays T / 2 on average, and has a mean realized regret of at
+    least ``theory.lower_bound(arms, horizon, adaptive=True)``, which on long games is of order
+    sqrt(K T ln K). The proof is in the manual, at docs/worst-case.md. No agent can learn here, so
+    the game shows a floor, and does not rank agents.
+    """
+    horizon = whole("horizon", horizon, 1, MAX_HORIZON)
+    blank = Blank(arms)
+    return BanditEnv(ArmsGame(blank, horizon, actions, layers=(moving_bar(blank.arms, horizon),)))
+
+
+@Factory
 def constrained_bandit(
     *,
     horizon: int = HORIZON,
@@ -266,6 +285,7 @@ def random_walk_bandit(
 
 
 lower_bound_bandit_vector = lower_bound_bandit.vector
+adaptive_lower_bound_vector = adaptive_lower_bound.vector
 constrained_bandit_vector = constrained_bandit.vector
 switching_bandit_vector = switching_bandit.vector
 random_walk_bandit_vector = random_walk_bandit.vector

@@ -14,7 +14,9 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any, TypeGuard
 
+import numpy as np
 from numpy.typing import ArrayLike
+from scipy.special import ndtr
 
 from bandit_agents.arms.adversarial.delayed import Exp3Delay, TsallisDelay
 from bandit_agents.arms.adversarial.exp3 import Exp3, Exp3Decay
@@ -37,7 +39,7 @@ from bandit_agents.core.names import make_agent
 from bandit_agents.core.protocols import AgentLike
 from bandit_envs import Description, describe
 from bandit_envs.arms.game import ArmsDescription
-from bandit_envs.checks import MAX_ARMS, MAX_HORIZON, numeric, positive, whole
+from bandit_envs.checks import MAX_ARMS, MAX_HORIZON, flag, numeric, positive, whole
 from bandit_envs.envs.interface import Env
 
 
@@ -279,17 +281,37 @@ def gap_bound(agent: AgentLike, game: GameLike, gaps: ArrayLike) -> float | None
     return span * float(((log_horizon + 3) / worse).sum() + rest)
 
 
-def lower_bound(arms: int, horizon: int) -> float:
-    """Return ``sqrt(K T) / 20``, below which no bandit agent gets on ``LowerBoundBandit-v0``.
+def lower_bound(arms: int, horizon: int, adaptive: bool = False) -> float:
+    """Return a floor under the regret of every agent with bandit feedback, for losses in [0, 1].
 
-    It bounds pseudo-regret, on average over the hidden arm, and needs T >= K / 5.
+    By default it is ``sqrt(K T) / 20``, for pseudo-regret on ``LowerBoundBandit-v0``, on average
+    over the hidden arm. That needs T >= K / 5.
+
+    Args:
+        adaptive: Give the floor under mean realized regret on ``AdaptiveLowerBound-v0``. It is
+            ``(2/3) sqrt(K T / pi) ((1 - 1/K) E X - 4 E max(X, 0)^3 K / T)``, where X is the
+            greatest of K standard normals. On a short game that is negative, and 0 is returned.
 
     Example:
         >>> lower_bound(arms=4, horizon=10_000)
         10.0
+        >>> round(lower_bound(arms=10, horizon=10_000, adaptive=True))
+        162
     """
     arms = whole("arms", arms, 2, MAX_ARMS)
+    flag("adaptive", adaptive)
+    if adaptive:
+        return _adaptive_floor(arms, whole("horizon", horizon, 1, MAX_HORIZON))
     return math.sqrt(arms * whole("horizon", horizon, math.ceil(arms / 5), MAX_HORIZON)) / 20
+
+
+def _adaptive_floor(arms: int, horizon: int) -> float:
+    # The density of the greatest normal is smooth, so a sum on this grid gives ten digits.
+    x, step = np.linspace(-10, 10, 4001, retstep=True)
+    chances = step * arms * ndtr(x) ** (arms - 1) * np.exp(-(x**2) / 2) / math.sqrt(2 * math.pi)
+    mean, cubed = float(chances @ x), float(chances @ np.maximum(x, 0) ** 3)
+    lead = (1 - 1 / arms) * mean - 4 * cubed * arms / horizon
+    return max(2 / 3 * math.sqrt(arms * horizon / math.pi) * lead, 0.0)
 
 
 def resolved(agent: AgentLike, game: GameLike) -> tuple[AgentLike, Description]:

@@ -1,6 +1,6 @@
 """Bounds against their published forms, against runs, and outside their assumptions."""
 
-from math import e, log, sqrt
+from math import ceil, e, log, pi, sqrt
 
 import gymnasium as gym
 import numpy as np
@@ -128,6 +128,30 @@ def test_the_lower_bound():
     assert theory.lower_bound(4, 100) == 1
     with pytest.raises(ValueError, match="horizon"):
         theory.lower_bound(100, 19)
+
+
+@pytest.mark.parametrize("horizon", [50, 1000, 10**9])
+def test_the_adaptive_floor_on_two_arms_has_a_closed_form(horizon):
+    mean, cubed = 1 / sqrt(pi), (5 / 4 + sqrt(2)) / sqrt(pi)
+    floor = 2 / 3 * sqrt(2 * horizon / pi) * (mean / 2 - 8 * cubed / horizon)
+    assert theory.lower_bound(2, horizon, adaptive=True) == pytest.approx(floor, rel=1e-8)
+
+
+@pytest.mark.parametrize(
+    ("arms", "horizon", "floor"),
+    [(10, 10**4, 162.19), (100, 10**5, 2870.9), (10, 1, 0), (2, 40, 0)],
+)
+def test_the_adaptive_floor(arms, horizon, floor):
+    assert theory.lower_bound(arms, horizon, adaptive=True) == pytest.approx(floor, rel=1e-4)
+
+
+@pytest.mark.parametrize("arms", [2, 3, 10, 1000, 100_000])
+def test_the_floor_and_the_bound_have_one_order(arms):
+    horizon = ceil(100 * arms * log(arms))
+    order = sqrt(arms * horizon * log(arms))
+    floor = theory.lower_bound(arms, horizon, adaptive=True)
+    env = gym.make("AdaptiveLowerBound-v0", arms=arms, horizon=horizon)
+    assert 0.08 * order < floor < regret_bound("exp3-centred", env) < 1.42 * order
 
 
 @pytest.mark.parametrize("rounds", [10, 1000])
