@@ -5,23 +5,42 @@ import math
 from collections.abc import Sequence
 from typing import Any
 
+import numpy as np
+
 from bandit_envs.arrays import Keys, Matrix, Stack, Vector
-from bandit_envs.checks import MAX_HORIZON, one_of, real
+from bandit_envs.checks import MAX_HORIZON, one_of, real, whole
 from bandit_envs.convex.game import ConvexGame
 from bandit_envs.convex.ids import bandit_convex
 from bandit_envs.convex.layers import ConvexLayer
 from bandit_envs.convex.names import DomainLike
+from bandit_envs.draws import squared_lengths
 from bandit_envs.envs.interface import game_of
 from bandit_envs.envs.single import BanditEnv
-from bandit_envs.kernels import kernel, zeros
+from bandit_envs.kernels import inline, kernel, zeros
 from bandit_envs.saved.population import MAX_WEIGHT, Population, Settings, enter_phases, read_phases
 from bandit_envs.streams import uniform
 
 COSTS = ("quadratic", "linear")
 """Their best point in hindsight needs only running sums, so that a search can afford it."""
 
-ALONG, JITTER, FLEE, DODGE, HOLD = range(5)
+ALONG, JITTER, FLEE, DODGE, HOLD, PERIOD, BURST, REST = range(8)
 """The rows of a phase."""
+
+
+@inline
+def _rest_between_bursts(phase: Matrix, t: int, direction: Matrix, spare: Vector) -> None:
+    """Outside a burst, cut the direction back to length 1, and multiply it by the phase's rest."""
+    dim, runs = direction.shape
+    factor = spare
+    squared_lengths(direction, factor)
+    for run in range(runs):
+        period = phase[PERIOD, run]
+        place = t - period * np.floor(t / period)  # The remainder, with no call to libm.
+        resting = phase[REST, run] / math.sqrt(max(factor[run], 1.0))
+        factor[run] = 1.0 if place < phase[BURST, run] else resting
+    for i in range(dim):
+        for run in range(runs):
+            direction[i, run] *= factor[run]
 
 
 @kernel
@@ -44,6 +63,7 @@ def steer(
             away = phase[FLEE, run] * recent[i, run] + (dodged if phase[DODGE, run] else 0.0)
             held = phase[HOLD, run] * total[i, run] * root
             direction[i, run] = pull[run] * direction[i, run] - away * reach + held
+    _rest_between_bursts(phase, t, direction, spare)
 
 
 @kernel
@@ -67,6 +87,11 @@ class MovingTarget(Population, ConvexLayer):
     drawn each episode and the sign each round; m is the mean of the points played, which fades
     over ``memory`` rounds; y is the declared centre; and S sums the directions so far. Both m
     and y are measured from the domain's centre, in units of its outer radius.
+
+    A phase may come in bursts: the first ``burst`` rounds of every ``period``, counted from round
+    0. In the other rounds that direction is multiplied by ``rest``, which is in [-1, 1]. So
+    ``period=2, rest=-1`` changes sign each round, and ``period=25, rest=-0.02`` gives a rare
+    steep cost among gentle ones that slope the other way.
     """
 
     choose_kernel = steer
@@ -105,8 +130,13 @@ class MovingTarget(Population, ConvexLayer):
         flee: float = 0,
         dodge: float = 0,
         hold: float = 0,
+        period: int = 1,
+        burst: int = 1,
+        rest: float = 0,
     ) -> list[float]:
         weights = {"along": along, "jitter": jitter, "flee": flee, "dodge": dodge, "hold": hold}
         if dodge:
             self.reads_policy = True
-        return [real(name, x, -MAX_WEIGHT, MAX_WEIGHT) for name, x in weights.items()]
+        rows = [real(name, x, -MAX_WEIGHT, MAX_WEIGHT) for name, x in weights.items()]
+        period = whole("period", period, 1, MAX_HORIZON)
+        return [*rows, period, whole("burst", burst, 1, period), real("rest", rest, -1, 1)]

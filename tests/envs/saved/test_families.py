@@ -93,6 +93,31 @@ def test_a_moving_target_equals_its_formula():
         recent, total = recent + (x - recent) / 3, total + direction
 
 
+@pytest.mark.parametrize(("along", "length"), [(50, 1), (0.5, 0.5)])
+def test_a_moving_target_rests_between_its_bursts(along, length):
+    phase = {"along": along, "period": 7, "burst": 2, "rest": -0.25}
+    env = make("convex", {"phases": [phase]}, horizon=30, dim=1, cost="linear")
+    env.reset(seed=0)
+    directions = np.array([1 + 2 * env.step([1.0])[1] for _ in range(30)])
+    expected = length * np.where(np.arange(30) % 7 < 2, 1, -0.25)
+    np.testing.assert_allclose(directions * np.sign(directions[0]), expected)
+
+
+def test_a_moving_target_from_before_there_were_bursts_plays_its_recorded_run():
+    phase = {"start": 0.2, "along": -0.3, "jitter": 0.4, "flee": 3, "dodge": 2, "hold": 0.7}
+    env = make("convex", {"memory": 3, "phases": [{"along": 2}, phase]}, horizon=200, dim=3)
+    assert play(env, "residual", seed=4).loss == pytest.approx(23.87178804561296, rel=1e-9)
+
+
+@pytest.mark.parametrize(
+    ("phase", "message"),
+    [({"period": 0}, "period"), ({"period": 3, "burst": 4}, "burst"), ({"rest": -2}, "rest")],
+)
+def test_bad_bursts_are_refused(phase, message):
+    with pytest.raises(ValueError, match=f"{message} must be"):
+        make("convex", {"phases": [phase]}, horizon=3, dim=2)
+
+
 @pytest.mark.parametrize(
     ("agent", "family", "members"),
     [
