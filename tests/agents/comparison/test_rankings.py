@@ -1,6 +1,7 @@
 import numpy as np
 import pandas as pd
 import pytest
+from scipy import stats
 
 from bandit_agents import Results, compare
 from bandit_agents.comparison.statistics import estimates as statistics
