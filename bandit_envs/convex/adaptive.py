@@ -48,7 +48,8 @@ class AdaptiveConvexAdversary(GameWrapper[ConvexGame]):
         if not (game.sequence.steerable or self._writes_costs):
             raise ValueError(
                 f"{type(self).__name__} steers a cost with a drawn direction: quadratic, linear, "
-                "absolute or norm, with no data of yours. For any other, define choose_cost"
+                "absolute, squared or norm, with no data of yours. For any other, define "
+                "choose_cost"
             )
         self.adopt(Fleeing(game.domain.centre, sees == "policy"))
 

@@ -10,7 +10,7 @@ from bandit_envs.convex.costs.base import Cost
 from bandit_envs.convex.costs.data import as_table, derived
 from bandit_envs.convex.costs.distance import LowerBound, Norm, Quadratic
 from bandit_envs.convex.costs.function import Function
-from bandit_envs.convex.costs.ridge import Absolute, Hinge, Linear, Logistic, LogWealth
+from bandit_envs.convex.costs.ridge import Absolute, Hinge, Linear, Logistic, LogWealth, Squared
 from bandit_envs.convex.domains.base import Domain
 from bandit_envs.convex.domains.ellipsoid import Ellipsoid
 from bandit_envs.convex.domains.polytope import MAX_POLYTOPE_DIM, Polytope
@@ -31,6 +31,7 @@ DOMAINS: dict[str, Callable[..., Domain]] = {
 COSTS: dict[str, Callable[..., Cost]] = {
     "quadratic": Quadratic,
     "absolute": Absolute,
+    "squared": Squared,
     "linear": Linear,
     "norm": Norm,
     "hinge": Hinge,

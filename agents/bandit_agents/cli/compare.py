@@ -75,7 +75,9 @@ def command(
             )
     swept = {name: _listed(values) for name, values in parse_settings(sweep).items()}
     regrets = [name for names in regret for name in names.split(",")]
-    if y not in ("regret", "loss", "best_pulls"):
+    if y.replace("-", "_") == "path_length":
+        regrets.append("dynamic")
+    elif y not in ("regret", "loss", "best_pulls"):
         regrets.append(re.sub(r"_(?=\d)", ":", y.removesuffix("_regret")))
     results = compare(
         id,

@@ -16,6 +16,7 @@ def command(
     settings: Settings = (),
     seed: int = 0,
     every: int = 1,
+    regret: tuple[str, ...] = (),
     out: Path | None = None,
     plot: Path | None = None,
 ) -> None:
@@ -26,6 +27,7 @@ def command(
         agent: A name such as exp3 or exp3-ix:eta=0.01, module:Class, or policy.zip.
         seed: The run's seed. One from a comparison's runs gives that run.
         every: Keep one round in this many, and the last.
+        regret: More regrets to measure, such as dynamic.
         out: Write the rows to this CSV file.
         plot: Draw p_t, or the path of the points, to this file: .png, .pdf or .svg.
     """
@@ -36,7 +38,8 @@ def command(
     if out:
         check_writable(out, "a trace", _is_trace)
     check_pictures(plot)
-    run = trace(id, agent, seed, env_kwargs=parse_settings(settings), every=every)
+    regrets = [name for names in regret for name in names.split(",")]
+    run = trace(id, agent, seed, env_kwargs=parse_settings(settings), every=every, regrets=regrets)
     if out:
         with atomic(out) as file:
             run.to_csv(file, index=False, lineterminator="\n")

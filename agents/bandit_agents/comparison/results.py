@@ -17,6 +17,7 @@ from bandit_agents.comparison.statistics.estimates import (
     MATCH,
     by_training_seed,
     fit_growth,
+    further_measures,
     growth_notes,
     summarize,
 )
@@ -227,7 +228,8 @@ class Results:
 
     def _column(self, name: str) -> str:
         """Return the column of a quantity, named as `compare` takes it or as `runs` has it."""
-        columns = [x for x in self.runs if x.endswith("regret") or x in ("loss", "best_pulls")]
+        columns = [x for x in self.runs if x in ("regret", "loss", "best_pulls")]
+        columns += further_measures(self.runs)
         name = re.sub("[-:]", "_", name).replace("realized", "regret")
         for column in name, f"{name}_regret":
             if column in columns:

@@ -10,7 +10,9 @@ import pandas as pd
 
 from bandit_agents.comparison.compare import env_label
 from bandit_agents.comparison.playing.match import Match, Setup
+from bandit_agents.comparison.playing.regrets import measure_alone
 from bandit_agents.core.episode import exit_as_error, rounds
+from bandit_agents.core.family import Regret
 from bandit_agents.core.names import label_of
 from bandit_agents.core.player import Player
 from bandit_agents.core.protocols import AgentLike, EnvLike
@@ -47,6 +49,7 @@ def trace(
     *,
     env_kwargs: Mapping[str, Any] | None = None,
     every: int = 1,
+    regrets: Iterable[str] = (),
 ) -> pd.DataFrame:
     """Play one run, and return a row for each round. `plot_trace` draws it.
 
@@ -62,6 +65,7 @@ def trace(
         seed: As in `play`. A row's ``seed`` from `compare` gives that run.
         env_kwargs: Arguments for an id or a function.
         every: Keep one round in this many, and the last.
+        regrets: More regrets so far, as `compare` takes them, but for those that take other runs.
 
     Example:
         >>> run = trace("AdaptiveGreedyAdversary-v0", "ucb1", every=500)
@@ -74,7 +78,8 @@ def trace(
     every = whole("every", every, 1, MAX_HORIZON)
     if is_vector(env):
         raise TypeError("trace takes a single environment, not a vector one")
-    match = Match(env_label(env), label_of(agent), env, agent, dict(env_kwargs or {}))
+    asked = (regrets,) if isinstance(regrets, str) else tuple(regrets)
+    match = Match(env_label(env), label_of(agent), env, agent, dict(env_kwargs or {}), asked)
     match.check()
     if (cells := match.rounds // every * (2 * match.game.description.width + 7)) > MAX_CELLS:
         raise ValueError(
@@ -82,7 +87,7 @@ def trace(
             f"least {every * math.ceil(cells / MAX_CELLS)}"
         )
     setup = match.fresh_setup()
-    tracer = _Tracer(match.game, match.rounds, every)
+    tracer = _Tracer(match.game, match.rounds, every, setup.regrets)
     parts = list(tracer.together(setup, seed) if match.batched else tracer.stepped(setup, seed))
     columns = {name: np.concatenate([part[name] for part in parts]) for name in parts[0]}
     table = pd.DataFrame(dict(_spread_out(columns)), copy=False)
@@ -104,7 +109,8 @@ class _Tracer:
         about: At the end, what a figure needs to know of the game, as plain data.
     """
 
-    def __init__(self, game: Game, length: int, every: int) -> None:
+    def __init__(self, game: Game, length: int, every: int, regrets: list[Regret]) -> None:
+        self._regrets = regrets
         self._length = length
         self._every = every
         self.about: dict[str, Any] = {}
@@ -131,7 +137,7 @@ class _Tracer:
     def together(self, setup: Setup, seed: int) -> Iterator[Columns]:
         player, batch = setup.start(as_seeds([seed]))
         kept = range(self._every, self._length, self._every)
-        if kept and _scores_in_blocks(batch) and not player.costly_policy:
+        if kept and _scores_in_blocks(batch) and not (player.costly_policy or self._regrets):
             yield from self._blocks(batch, player, kept)
             kept = range(0)
         for t in [*kept, self._length]:
@@ -165,7 +171,8 @@ class _Tracer:
 
     def _row(self, batch: Batch) -> Columns:
         is_scored = batch.t % self._scored_every < self._every
-        return _outcome(batch, batch.scores() if is_scored else _loss_alone(batch))
+        scores = batch.scores() if is_scored else _loss_alone(batch)
+        return _outcome(batch, scores) | measure_alone(self._regrets, batch)
 
     def _last_row(self, batch: Batch) -> Columns:
         scores = final_scores(batch)
@@ -179,7 +186,7 @@ class _Tracer:
         if isinstance(game, ConvexDescription) and game.domain.free_dim == 2:
             plane = Plane(game.domain)
             self.about |= {"plane": plane.axes.tolist(), "outline": plane.outline.tolist()}
-        return _outcome(batch, scores)
+        return _outcome(batch, scores) | measure_alone(self._regrets, batch)
 
 
 def _outcome(batch: Batch, scores: Scores) -> Columns:

@@ -11,7 +11,7 @@ from bandit_agents.core.agent import Agent
 from bandit_agents.core.player import Player, Tick
 from bandit_envs.checks import positive, whole
 from bandit_envs.convex.domains.base import MAX_COORDINATE, Constraints
-from bandit_envs.convex.game import ConvexDescription, ConvexRound
+from bandit_envs.convex.round import ConvexDescription, ConvexRound
 from bandit_envs.core.game import Batch
 from bandit_envs.core.layers import bind_named, new_state
 from bandit_envs.core.round import Description, Round, count_cells

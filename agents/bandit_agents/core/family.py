@@ -24,6 +24,9 @@ REGRETS = (
     "switching:S", "dynamic", "dynamic-pseudo", "swap", "policy"
 )  # fmt: skip
 
+PATH_LENGTH = "path_length"
+"""The column, beside a convex game's dynamic regret, of how far the rounds' minimizers moved."""
+
 
 @dataclass(eq=False)
 class Regret:
@@ -32,11 +35,13 @@ class Regret:
     Attributes:
         measure: Returns each run's regret, from the batch, the tracker's state and a replay.
         tracker: A layer that follows the runs for it.
+        beside: Arrays of the tracker's state that are columns too, under their own names.
     """
 
     column: str
     measure: Callable[[Any, State, Replay], Vector] | None = None
     tracker: BaseLayer | None = None
+    beside: tuple[str, ...] = ()
 
 
 Described = TypeVar("Described", bound=Description)

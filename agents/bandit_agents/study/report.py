@@ -139,6 +139,10 @@ class _Report:
                 | {"spread": exhibit.figure(f"spread-{name}", *spread)}
                 | {"table": exhibit.table(f"summary-{name}", text), "pair_count": 0}
             )
+            if "dynamic_regret" in summary and summary["dynamic_regret"].notna().any():
+                games[-1]["dynamic"] = exhibit.figure(
+                    f"dynamic-{name}", *over_time, "dynamic_regret"
+                )
             if len(summary) > 1:
                 pairs = all_pairs.get_group(game)
                 text = tables.pairs_table(pairs[:_PAIRS_SHOWN], summary)

@@ -91,6 +91,10 @@ class CostSequence:
         """Return one cost, at each row of ``points``."""
         return self.values(np.repeat(terms[:, None], len(points), axis=1), points.T.copy())
 
+    def minimizing(self, terms: Matrix, points: Matrix) -> Steps:
+        """Return the steps that write where each run's cost with these terms is least."""
+        raise NotImplementedError
+
     def best_of_mean(self, terms: Matrix) -> Matrix | None:
         """Return each run's best point for one round with these terms, if a formula gives it."""
         return None

@@ -14,7 +14,7 @@ from bandit_envs.convex.domains.simple import Ball
 from bandit_envs.convex.hindsight.totals import NormTotal
 from bandit_envs.core.layers import State
 from bandit_envs.elementary import multiply_add
-from bandit_envs.kernels import inline, kernel
+from bandit_envs.kernels import Steps, bind, inline, kernel
 from bandit_envs.streams import stream_keys, uniforms
 from bandit_envs.tables.loading import TableLike
 
@@ -66,9 +66,21 @@ def norm(
         value[run] = scale * math.sqrt(value[run])
 
 
+@kernel
+def write_targets(reach: float, origin: Vector, terms: Matrix, points: Matrix) -> None:
+    dim, runs = points.shape
+    for i in range(dim):
+        for run in range(runs):
+            points[i, run] = multiply_add(reach, terms[i, run], origin[i])
+
+
 class _Distances(CostSequence):
     def targets(self, terms: Matrix) -> Matrix:
         return self.formula["origin"][:, None] + self.formula["reach"] * terms
+
+    def minimizing(self, terms: Matrix, points: Matrix) -> Steps:
+        targets = bind(write_targets, self.formula | {"terms": terms, "points": points})
+        return [targets, *self.domain.projecting(points)]
 
     def best_of_mean(self, terms: Matrix) -> Matrix:
         best = self.targets(terms)

@@ -1,5 +1,6 @@
 """A user's own cost, written in Python."""
 
+import copy
 import itertools
 import math
 import numbers
@@ -42,6 +43,8 @@ class Function(Cost):
     Args:
         bound: M, with ``|cost| <= M`` on the domain; or the pair ``(low, high)``.
         gradient: ``gradient(t, x)``, a subgradient. With it, ``best_loss`` is proved.
+        minimizer: ``minimizer(t)``, the point of the domain at which round t's cost is least. It
+            spares dynamic regret a solve each round.
         lipschitz: L, if you know one. Most agents need it.
         convexity: How strongly convex it is.
         smoothness: The gradient's Lipschitz constant; 0 for a linear cost.
@@ -59,6 +62,7 @@ class Function(Cost):
     bound: float | tuple[float, float] = 1.0
     _: KW_ONLY
     gradient: Callable[[int, np.ndarray], Any] | None = None
+    minimizer: Callable[[int], ArrayLike] | None = None
     lipschitz: float | None = None
     convexity: float = 0.0
     smoothness: float | None = None
@@ -68,6 +72,8 @@ class Function(Cost):
     def __post_init__(self) -> None:
         if not (callable(self.cost) and (self.gradient is None or callable(self.gradient))):
             raise ValueError("cost and gradient must be functions of (t, x)")
+        if not (self.minimizer is None or callable(self.minimizer)):
+            raise ValueError("minimizer must be a function of t")
         flag("fixed", self.fixed)
         flag("batched", self.batched)
         self.constants()
@@ -103,6 +109,8 @@ class Functions(CostSequence):
     """Calls a `Function`, in play and in hindsight, and checks what it returns."""
 
     compiled = False
+    _first_round = 0
+    """The round at which its `sums` begin."""
 
     def __init__(self, given: Function, domain: Domain) -> None:
         super().__init__(domain, Schedule(), given.constants())
@@ -238,13 +246,32 @@ class Functions(CostSequence):
         for index, (_, asked, rounds) in enumerate(questions):
             points = stacked[: max(ends[key] for key in keys[index:])]
             while block := range(done, min(rounds, done + 1 + _CELLS_AT_ONCE // points.size)):
-                rows = self._outputs(name, block, points).reshape(len(block), -1)
+                played = range(self._first_round + block.start, self._first_round + block.stop)
+                rows = self._outputs(name, played, points).reshape(len(block), -1)
                 done = block.stop
                 _add_rows.run(rows, *totals.reshape(3, -1))
             yield totals[:, : ends[keys[index]]][:, -len(asked) :].copy()
 
     def total(self, terms: Matrix, counts: Vector) -> FunctionTotal:
         return FunctionTotal(self, terms, counts, self.fixed)
+
+    def total_of_round(self, t: int, times: int) -> FunctionTotal:
+        """Return round t's cost alone, taken so many times."""
+        later = copy.copy(self)
+        later._first_round = t
+        return FunctionTotal(later, np.empty((0, 1)), np.array([float(times)]), fixed=True)
+
+    def stated_minimizer(self, t: int) -> Vector | None:
+        """Return where the user says that round t's cost is least, if they do."""
+        if self._given.minimizer is None:
+            return None
+        point = coordinates(f"minimizer({t})", self._given.minimizer(t), self.domain.dim)
+        if not self.domain.contains(point, _FLOAT32_ROUNDING):
+            raise ValueError(
+                f"minimizer({t}) is {point}, which is outside {self.domain}: it must be the best "
+                "point of the domain"
+            )
+        return self.domain.project(point)
 
 
 def _one_slope(value: object, t: int, x: Vector) -> Vector:

@@ -1,19 +1,20 @@
-"""Costs that depend on x through one inner product: linear, absolute, hinge, logistic, wealth."""
+"""Costs that depend on x through one inner product: linear ones, and those of data and markets."""
 
 import functools
+from abc import abstractmethod
 from dataclasses import dataclass
 
 import numpy as np
 from numpy.typing import ArrayLike
 
-from bandit_envs.arrays import Grid, Matrix, Vector
+from bandit_envs.arrays import Grid, Matrix, Vector, aligned
 from bandit_envs.convex.costs.base import Constants, CostSequence, ScheduledCost
 from bandit_envs.convex.costs.data import labels_beside
 from bandit_envs.convex.costs.schedules import Schedule
 from bandit_envs.convex.domains.base import Domain
 from bandit_envs.convex.hindsight import totals
 from bandit_envs.elementary import exp, log, multiply_add
-from bandit_envs.kernels import Kernel, inline, kernel
+from bandit_envs.kernels import Kernel, Steps, bind, inline, kernel
 from bandit_envs.tables import Table
 from bandit_envs.tables.loading import TableLike
 
@@ -63,6 +64,19 @@ def absolute(
 
 
 @kernel
+def squared(
+    scale: float, offset: float, origin: Vector, terms: Matrix, x: Matrix, value: Vector,
+    gradient: Matrix,
+) -> None:  # fmt: skip
+    _inner(scale, offset, origin, terms, x, value)
+    for i in range(len(gradient)):
+        for run in range(len(value)):
+            gradient[i, run] = 2 * value[run] * scale * terms[i, run]
+    for run in range(len(value)):
+        value[run] *= value[run]
+
+
+@kernel
 def hinge(
     scale: float, offset: float, origin: Vector, terms: Matrix, x: Matrix, value: Vector,
     gradient: Matrix,
@@ -103,8 +117,35 @@ def log_wealth(
         value[run] = -log(value[run])
 
 
+@kernel
+def write_slopes(factor: float, terms: Matrix, points: Matrix) -> None:
+    dim, runs = points.shape
+    for i in range(dim):
+        for run in range(runs):
+            points[i, run] = factor * terms[i, run]
+
+
+@kernel
+def move_towards_zero(
+    scale: float, offset: float, origin: Vector, terms: Matrix, points: Matrix, highest: Matrix,
+    low: Vector, high: Vector,
+) -> None:  # fmt: skip
+    """Move ``points``, where z is least, towards those where it is ``highest``, until z is 0."""
+    _inner(scale, offset, origin, terms, points, low)
+    _inner(scale, offset, origin, terms, highest, high)
+    dim, runs = points.shape
+    share = low
+    for run in range(runs):
+        width = high[run] - low[run]
+        share[run] = min(max(-low[run] / width, 0.0), 1.0) if width > 0 else 0.5
+    for i in range(dim):
+        for run in range(runs):
+            points[i, run] += share[run] * (highest[i, run] - points[i, run])
+
+
 _LINKS: dict[Kernel, totals.Link] = {
     absolute: functools.partial(totals.kinked, -1.0),
+    squared: totals.square,
     hinge: functools.partial(totals.kinked, 0.0),
     logistic: totals.softplus,
     log_wealth: totals.minus_log,
@@ -123,12 +164,30 @@ class _Products(CostSequence):
         origin = domain.centre if self.steerable else np.zeros(domain.dim)
         self.formula = {"scale": 1.0, "offset": 0.0, "origin": origin.copy()} | z
 
+    def minimizing(self, terms: Matrix, points: Matrix) -> Steps:
+        if self.evaluate_kernel not in (absolute, squared):
+            # Only the cost of wealth falls as z rises.
+            return self._lowering(-1 if self.evaluate_kernel is log_wealth else 1, terms, points)
+        highest = aligned(*points.shape)
+        ends = {"low": aligned(points.shape[1]), "high": aligned(points.shape[1])}
+        values = self.formula | ends | {"terms": terms, "points": points, "highest": highest}
+        return [
+            *self._lowering(1, terms, points),
+            *self._lowering(-1, terms, highest),
+            bind(move_towards_zero, values),
+        ]
+
+    def _lowering(self, sign: int, terms: Matrix, points: Matrix) -> Steps:
+        """Return the steps that write the points at which ``sign * z`` is least."""
+        values = {"factor": sign * self.formula["scale"], "terms": terms, "points": points}
+        return [bind(write_slopes, values), *self.domain.lowering(points)]
+
     def best_of_mean(self, terms: Matrix) -> Matrix | None:
         scale = self.formula["scale"]
         offset = self.formula["offset"]
         if self.summed:
             return self.domain.lowest_columns(scale * terms)
-        # A drawn unit direction's absolute value vanishes r/2 from the centre.
+        # With a drawn unit direction, z vanishes r/2 from the centre.
         return self.domain.centre[:, None] - offset / scale * terms if self.steerable else None
 
     def total(self, terms: Matrix, counts: Vector) -> totals.InnerProductTotal:
@@ -207,7 +266,30 @@ class _Labelled(ScheduledCost):
 
 
 @dataclass(eq=False)
-class Absolute(_Labelled):
+class _Regression(_Labelled):
+    """A function of the residual, ``features @ x - label``."""
+
+    def on(self, domain: Domain, horizon: int) -> CostSequence:
+        features = self._vectors(domain)
+        if features is None:
+            reach = domain.inner_radius / 2
+            scale = 1 / (domain.outer_radius + reach)
+            formula, constants = self._formula(1.0, scale)
+            schedule = self._schedule(domain, horizon)
+            offset = -scale * reach
+            return _Products(formula, domain, schedule, constants, scale=scale, offset=offset)
+        low, high, length = _extent(domain, features, self.labels)
+        formula, constants = self._formula(max(-low, high), length)
+        schedule = self._schedule(domain, horizon, np.c_[features, self.labels])
+        return _Products(formula, domain, schedule, constants)
+
+    @abstractmethod
+    def _formula(self, residual: float, length: float) -> tuple[Kernel, Constants]:
+        """Return the kernel and its constants, given the greatest residual and row of features."""
+
+
+@dataclass(eq=False)
+class Absolute(_Regression):
     """``|features @ x - label|``, for a row of your data each round.
 
     By default it is ``|v @ (x - centre) - r/2| / (R + r/2)``, for a direction v drawn each episode.
@@ -218,19 +300,24 @@ class Absolute(_Labelled):
         array([0.3, 0.4])
     """
 
-    def on(self, domain: Domain, horizon: int) -> CostSequence:
-        features = self._vectors(domain)
-        formula = absolute
-        if features is None:
-            reach = domain.inner_radius / 2
-            scale = 1 / (domain.outer_radius + reach)
-            schedule = self._schedule(domain, horizon)
-            constants = Constants(0, 1, scale)
-            offset = -scale * reach
-            return _Products(formula, domain, schedule, constants, scale=scale, offset=offset)
-        low, high, length = _extent(domain, features, self.labels)
-        schedule = self._schedule(domain, horizon, np.c_[features, self.labels])
-        return _Products(formula, domain, schedule, Constants(0.0, max(-low, high), length))
+    def _formula(self, residual: float, length: float) -> tuple[Kernel, Constants]:
+        return absolute, Constants(0.0, residual, length)
+
+
+@dataclass(eq=False)
+class Squared(_Regression):
+    """``(features @ x - label)**2``, for a row of your data each round: least squares.
+
+    By default it is the square of `Absolute`'s default.
+
+    Example:
+        >>> cost = Squared([[1, 0], [1, 1], [1, 2]], labels=[0.1, 0.4, 0.7])
+        >>> play(gym.make("BanditConvex-v0", cost=cost), "centre").best_action.round(3)
+        array([0.1, 0.3])
+    """
+
+    def _formula(self, residual: float, length: float) -> tuple[Kernel, Constants]:
+        return squared, Constants(0.0, residual**2, 2 * residual * length, 0.0, 2 * length**2)
 
 
 @dataclass(eq=False)

@@ -1,6 +1,7 @@
 """What every domain provides."""
 
 import functools
+import math
 import reprlib
 from abc import ABC, abstractmethod
 from typing import Any, NamedTuple
@@ -10,7 +11,8 @@ from numpy.typing import ArrayLike
 
 from bandit_envs.arrays import Matrix, Vector, aligned
 from bandit_envs.checks import MAX_DIM, is_ours, numeric, overrides, positive, whole
-from bandit_envs.kernels import Kernel, Steps, bind
+from bandit_envs.draws import squared_lengths
+from bandit_envs.kernels import Kernel, Steps, bind, kernel
 
 MAX_COORDINATE = 1e30
 MAX_DENSE_DIM = 1000
@@ -49,6 +51,18 @@ def coordinates(name: str, value: ArrayLike, dim: int | None = None) -> Vector:
     return vector.copy()
 
 
+@kernel
+def go_downhill(distance: float, centre: Vector, points: Matrix, spare: Vector) -> None:
+    """Replace each slope in ``points`` by the point at this distance down it from the centre."""
+    dim, runs = points.shape
+    squared_lengths(points, spare)
+    for run in range(runs):
+        spare[run] = distance / math.sqrt(spare[run]) if spare[run] > 0 else 0.0
+    for i in range(dim):
+        for run in range(runs):
+            points[i, run] = centre[i] - spare[run] * points[i, run]
+
+
 class Domain(ABC):
     """A closed, bounded convex set. To add one, define `project` and `lowest`.
 
@@ -76,6 +90,9 @@ class Domain(ABC):
 
     It may name ``spare`` and what `kernel_values` gives. A point inside keeps every bit.
     """
+
+    far = 1e15
+    """From how many outer radii away a point can be projected, with no loss to rounding."""
 
     def __init__(
         self,
@@ -194,6 +211,21 @@ class Domain(ABC):
         """Return `lowest` of each column."""
         found = [self.lowest(slope.copy()) for slope in slopes.T]
         return np.stack([coordinates(f"{self!r}.lowest", x, self.dim) for x in found], axis=1)
+
+    def lowering(self, points: Matrix) -> Steps:
+        """Return the steps that replace each slope in ``points`` by a point where it is least.
+
+        A built-in domain projects a point that is far down the slope. That stays in compiled code
+        and, of the points that tie, gives the nearest to the centre.
+        """
+        if self.compiled and is_ours(type(self).lowest):
+            values = self._projection(points, 1.0) | {"distance": self.far * self.outer_radius}
+            return [bind(go_downhill, values), *self.projecting(points)]
+
+        def lower(t: int) -> None:
+            points[:] = self.lowest_columns(points)
+
+        return [lower]
 
     def __repr__(self) -> str:
         return f"{type(self).__name__}(dim={self.dim})"

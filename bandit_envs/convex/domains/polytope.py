@@ -147,6 +147,7 @@ class Polytope(Domain):
     """
 
     project_kernel = project_onto_polytope
+    far = 1e7  # Its projection subtracts, and so keeps nine digits of a point this far away.
 
     def __init__(self, A: ArrayLike, b: ArrayLike) -> None:
         normals, limits = _unit_faces(numeric("A", A), numeric("b", b))

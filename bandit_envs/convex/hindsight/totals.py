@@ -104,6 +104,10 @@ def kinked(least: float, z: Vector, smoothing: float) -> tuple[Vector, Vector, f
     return 1 - half + half * z / width, curvature, least
 
 
+def square(z: Vector, smoothing: float) -> tuple[Vector, Vector, None]:
+    return 2 * z, np.full(len(z), 2.0), None
+
+
 def softplus(z: Vector, smoothing: float) -> tuple[Vector, Vector, None]:
     slope = 0.5 + 0.5 * np.tanh(z / 2)
     return slope, slope * (1 - slope), None

@@ -12,6 +12,7 @@ from bandit_envs.convex import (
     LogWealth,
     Norm,
     Quadratic,
+    Squared,
     latest_cost,
 )
 from bandit_envs.wrappers import GradientFeedback, TwoPointFeedback
@@ -33,6 +34,7 @@ def make(**kwargs):
         (Norm(ROWS), lambda a, b, x: np.linalg.norm(x - a)),
         (Linear(ROWS), lambda a, b, x: a @ x),
         (Absolute(ROWS, LABELS), lambda a, b, x: abs(a @ x - b)),
+        (Squared(ROWS, LABELS), lambda a, b, x: (a @ x - b) ** 2),
         (Hinge(ROWS, LABELS > 0), lambda a, b, x: max(0, 1 - b * a @ x)),
         (Logistic(ROWS, LABELS), lambda a, b, x: np.log(1 + np.exp(-b * a @ x))),
         (LogWealth(ROWS), lambda a, b, x: -np.log(a @ x)),
@@ -75,8 +77,9 @@ def test_the_stated_constants_hold(kind):
     rng = np.random.default_rng(2)
     domain, _ = random_domain(kind, 2 if kind == "simplex" else 3, rng)
     costs = [Quadratic(schedule="iid"), Norm(), Linear(), Absolute(schedule="drifting")]
+    costs += [Squared(schedule="iid")]
     costs += [Quadratic(ROWS), Norm(ROWS), Linear(ROWS, schedule="drifting")]
-    costs += [maker(ROWS, LABELS) for maker in (Absolute, Hinge, Logistic)]
+    costs += [maker(ROWS, LABELS) for maker in (Absolute, Squared, Hinge, Logistic)]
     costs += [LogWealth(ROWS)] * (kind == "simplex")
     x, y = domain.project(domain.centre + rng.normal(size=(2, 300, 3)) * domain.outer_radius)
     apart = np.linalg.norm(x - y, axis=1)

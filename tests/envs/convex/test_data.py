@@ -17,6 +17,7 @@ GAMES = [
     ("Portfolio-v0", "relatives", {}),
     ("Portfolio-v0", "prices", {}),
     *[("BanditConvex-v0", "data", {"cost": x}) for x in ("norm", "linear", "absolute", "hinge")],
+    ("BanditConvex-v0", "data", {"cost": "squared"}),
 ]
 games = pytest.mark.parametrize(("env_id", "argument", "kwargs"), GAMES)
 

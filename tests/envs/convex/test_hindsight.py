@@ -1,9 +1,10 @@
 import gymnasium as gym
 import numpy as np
 import pytest
-from scipy.optimize import linprog
+from scipy.optimize import linprog, lsq_linear
 
 import bandit_envs
+from bandit_agents import play
 from bandit_envs.convex import (
     Absolute,
     Box,
@@ -43,6 +44,7 @@ def played(env_id="BanditConvex-v0", rounds=None, **kwargs):
         {"cost": "quadratic", "schedule": "iid"},
         {"cost": "linear", "schedule": "drifting"},
         {"cost": "absolute", "schedule": "iid"},
+        {"cost": "squared", "schedule": "iid"},
         {"cost": "norm", "switches": 4},
         {"cost": Quadratic(FEATURES)},
         {"cost": Norm(FEATURES[0])},
@@ -197,3 +199,13 @@ def test_a_plane_from_differences_is_lowered_by_its_slopes_error():
     # At 0.5 the slope is 1. Read as 0.25, the plane would pass above the minimum, at 0.
     bracket.add_tangent(Tangent(np.array([0.5]), 0.5, np.array([0.25]), slope_error=0.75))
     assert bracket.lower == 0.5 - 0.25 * 1.5 - 0.75 * 0.5
+
+
+@pytest.mark.parametrize(("size", "noise"), [(1, 1), (1, 0), (1000, 1e-3), (1e-3, 1e-3)])
+def test_the_best_point_of_squared_costs_is_that_of_bounded_least_squares(size, noise):
+    rng = np.random.default_rng(4)
+    features = size * rng.normal(size=(300, 4))
+    labels = features @ [0.3, -0.2, 0.5, 0.9 + noise] + noise * rng.normal(size=300)
+    best = lsq_linear(features, labels, bounds=(-1, 1), method="bvls")
+    env = gym.make("BanditConvex-v0", domain="box", cost="squared", data=np.c_[features, labels])
+    assert play(env, "centre").best_loss == pytest.approx(2 * best.cost, rel=1e-6, abs=1e-6)

@@ -5,6 +5,7 @@ from collections.abc import Iterable
 
 import numpy as np
 
+from bandit_agents.core.agent import Agent
 from bandit_agents.core.family import REGRETS, Regret, Replay, family_of
 from bandit_envs.arms.game import ArmsBatch, ArmsGame
 from bandit_envs.arms.layers import Layer
@@ -78,7 +79,19 @@ def measure(regrets: list[Regret], batch: Batch, replay: Replay) -> dict[str, Ve
                 columns[regret.column] = values
             else:
                 columns |= {f"{regret.column}_{i}": row for i, row in enumerate(values)}
+            columns |= {name: state[name].copy() for name in regret.beside}
     return columns
+
+
+def measure_alone(regrets: list[Regret], batch: Batch) -> dict[str, Vector]:
+    """`measure`, where no other run can be played."""
+
+    def refuse(agent: Agent) -> Vector:
+        raise ValueError("policy regret against an adversary takes other runs: ask compare for it")
+
+    if any(regret.column == "pseudo_regret" for regret in regrets):
+        raise ValueError("pseudo-regret has a meaning only as a mean over runs: ask compare for it")
+    return measure(regrets, batch, refuse)
 
 
 def read_curves(regrets: list[Regret], batch: Batch, replay: Replay) -> dict[str, Matrix]:

@@ -6,7 +6,8 @@ import operator
 import pandas as pd
 
 from bandit_agents.comparison.showing.text import decimals_for, marked, number, regret_name
-from bandit_agents.comparison.statistics.estimates import MATCH, standing
+from bandit_agents.comparison.statistics.estimates import MATCH, further_measures, standing
+from bandit_agents.core.family import PATH_LENGTH
 
 NAME_COLUMNS = ("env", "agent", "other", "worst game", "chosen", "note")
 """These are set flush left; the rest hold numbers."""
@@ -17,18 +18,21 @@ def game_table(game: pd.DataFrame) -> pd.DataFrame:
     """Write one game's rows of `Results.summary`."""
     decimals = decimals_for(game[["regret", "p95"]].abs().max(axis=None))
     regret = regret_name(game)
-    others = [x for x in game.columns if x.endswith("_regret") and game[x].notna().any()]
+    others = [x for x in further_measures(game) if game[x].notna().any()]
     plain = ["median", "p95", *others, "loss"]
     if "iqm" in game and game["training_seeds"].max() > 1:
         plain.insert(0, "iqm")
     if "rounds" in game:
         plain.append("rounds")
+    places = dict.fromkeys(plain, decimals)
+    if PATH_LENGTH in places:  # It is in other units than the losses.
+        places[PATH_LENGTH] = decimals_for(game[PATH_LENGTH].max())
     rows = game.to_dict("records")
     best = min(rows, key=standing)
     gap = operator.itemgetter("vs_best_high", "vs_best_low")
     return pd.DataFrame(
         {"agent": marked(row), regret: number(row["regret"], decimals, row["high"], row["low"])}
-        | {x.removesuffix("_regret").replace("_", " "): number(row[x], decimals) for x in plain}
+        | {x.removesuffix("_regret").replace("_", " "): number(row[x], places[x]) for x in plain}
         | {"vs best": "best" if row is best else number(row["vs_best"], decimals, *gap(row))}
         | ({"note": few_runs_note(row["runs_needed"])} if game["runs_needed"].any() else {})
         for row in rows

@@ -16,11 +16,12 @@ from bandit_agents.comparison.showing.plots import (
     literal_legend,
     panels,
 )
-from bandit_agents.comparison.showing.text import printable, shortened
+from bandit_agents.comparison.showing.text import printable, quantity, shortened
 from bandit_envs.files import FigureFile, finished
 
 _MOST_LINES = 10
 _MOST_ROWS = 20_000
+_BESIDE = {"loc": "upper left", "bbox_to_anchor": (1, 1), "frameon": False}
 _ARM_AXES = {"p": "probability p_t", "action": "loss set"}
 
 
@@ -45,10 +46,7 @@ def plot_trace(
     if ax is None:
         figure: Figure = Picture(figsize=(1.3 * WIDTH, 5), layout="constrained")
         top, bottom = figure.subplots(2, height_ratios=[5, 2])
-        scored = _thinned(run[["round", "regret"]].dropna())
-        bottom.plot(scored["round"], scored["regret"], color="black", linewidth=1.2)
-        dress(bottom, "", "round", "regret so far")
-        _over_rounds(bottom, run)
+        _draw_regrets(bottom, run)
     else:
         figure, (top,) = panels(1, ax)
     if "x_0" in run:
@@ -60,9 +58,23 @@ def plot_trace(
     title = printable(run.attrs.get("title", "")) + mixed
     dress(top, title, top.get_xlabel(), top.get_ylabel(), width=62)
     if entries:
-        beside = {"loc": "upper left", "bbox_to_anchor": (1, 1), "frameon": False}
-        literal_legend(top, entries, **(beside if ax is None else {}))
+        literal_legend(top, entries, **(_BESIDE if ax is None else {}))
     return finished(figure, path)
+
+
+def _draw_regrets(axes: Axes, run: pd.DataFrame) -> None:
+    """Draw the realized regret, and those that the trace was asked for."""
+    scored = _thinned(run[["round", "regret"]].dropna())
+    (line,) = axes.plot(scored["round"], scored["regret"], color="black", linewidth=1.2)
+    entries: Entries = [(line, "regret")]
+    shown = _thinned(run)
+    for name in run.filter(regex="(?<!^expected)_regret$"):
+        (line,) = axes.plot(shown["round"], shown[name], linewidth=1.2)
+        entries.append((line, quantity(name, run)))
+    if len(entries) > 1:
+        literal_legend(axes, entries, **_BESIDE)
+    dress(axes, "", "round", "regret so far")
+    _over_rounds(axes, run)
 
 
 def _thinned(run: pd.DataFrame) -> pd.DataFrame:

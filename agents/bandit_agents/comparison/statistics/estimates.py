@@ -9,6 +9,7 @@ import numpy as np
 import pandas as pd
 from scipy.special import stdtr, stdtrit
 
+from bandit_agents.core.family import PATH_LENGTH
 from bandit_envs.arrays import Vector
 
 GAME = ["env", "horizon"]
@@ -175,9 +176,14 @@ def interquartile_mean(values: np.ndarray) -> float:
     return np.nan if np.isnan(values).any() else np.sort(values)[cut : len(values) - cut].mean()
 
 
+def further_measures(table: pd.DataFrame) -> list[str]:
+    """Name the columns of the regrets beyond the realized one, and that of the path length."""
+    return [name for name in table.columns if name.endswith("_regret") or name == PATH_LENGTH]
+
+
 def summarize(runs: pd.DataFrame, swept: Iterable[str] = ()) -> pd.DataFrame:
     """Return a row for each game and agent; `Results.summary` lists the columns."""
-    others = [name for name in runs.columns if name.endswith("_regret")]
+    others = further_measures(runs)
     rows = []
     has_methods = TRAINING_SEED in runs
     for (env, horizon), game in runs.groupby(GAME, sort=False, observed=True):

@@ -23,7 +23,7 @@ _SCORES = ("run", "seed", "loss", "best_loss", "regret", "expected_regret")
 _UNMISTAKABLE = 1e-6
 _COLUMNS = """env horizon agent run runs seed round rounds loss best_loss regret stderr low high iqm
 median p95 bound actions feedback policy comparator game tuned best_pulls training_seed
-training_seeds attack runs_needed"""
+training_seeds attack runs_needed path_length"""
 OWN_COLUMNS = frozenset(_COLUMNS.split())
 """A swept setting with one of these names has ``env.`` or ``agent.`` before it, in results."""
 

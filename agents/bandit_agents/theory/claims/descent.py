@@ -11,7 +11,7 @@ from bandit_agents.theory.claims.drawing import BLUE, GREY, RED, panels, series
 from bandit_agents.theory.claims.experiments import swept
 from bandit_agents.theory.claims.findings import Check, Estimate, Finding, at_most, mean
 from bandit_envs import describe
-from bandit_envs.convex.game import ConvexDescription
+from bandit_envs.convex.round import ConvexDescription
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure

@@ -15,8 +15,8 @@ from bandit_agents.theory.claims.findings import Check, Estimate, Finding, at_mo
 from bandit_envs import describe, score
 from bandit_envs.arrays import Matrix, Vector
 from bandit_envs.convex import Ball, Domain, latest_cost, one_point_gradient
-from bandit_envs.convex.game import ConvexDescription
 from bandit_envs.convex.names import DOMAINS
+from bandit_envs.convex.round import ConvexDescription
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
