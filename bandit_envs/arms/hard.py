@@ -5,8 +5,9 @@ from fractions import Fraction
 
 import numpy as np
 
+from bandit_envs.arms.priors import instance_draws
 from bandit_envs.arms.sequences import LossSequence
-from bandit_envs.arms.stochastic import bernoulli, copy_means, fill_fixed_bernoulli, instance_draws
+from bandit_envs.arms.stochastic import bernoulli, copy_means, fill_fixed_bernoulli
 from bandit_envs.arrays import Indices, Keys, Matrix, Vector, aligned
 from bandit_envs.checks import MAX_ARMS, MAX_HORIZON, positive, whole
 from bandit_envs.core.layers import State

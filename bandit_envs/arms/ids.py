@@ -10,6 +10,7 @@ from bandit_envs.arms.adversaries import FrequencyAdversary, GreedyAdversary, Th
 from bandit_envs.arms.game import ArmsGame
 from bandit_envs.arms.hard import Constrained, FairCoins, RandomWalk, Switching
 from bandit_envs.arms.moving_bar import moving_bar
+from bandit_envs.arms.priors import PriorLike, arms_drawn_by
 from bandit_envs.arms.recorded import Blank, FromTable
 from bandit_envs.arms.sequences import LossSequence
 from bandit_envs.arms.stochastic import BaitAndSwitch, Moving, RowsLike, Stochastic, recorded
@@ -56,6 +57,7 @@ def stochastic_bandit(
     *,
     horizon: int | None = None,
     means: RowsLike | None = None,
+    prior: PriorLike | None = None,
     arms: int | None = None,
     noise: str = "bernoulli",
     sigma: ArrayLike | None = None,
@@ -66,21 +68,27 @@ def stochastic_bandit(
 
     Args:
         horizon: By default 1,000, or the rows of a table of means.
-        means: One an arm; a table with a row a round; or a function of the round. By default
-            uniform on the range or, with Gaussian noise, standard normal.
+        means: One an arm; a table with a row a round; or a function of the round.
+        prior: Without ``means``, how each episode's are drawn: ``"uniform"`` on the range,
+            standard ``"normal"``, or by a function from a NumPy generator to the means. By default
+            normal with Gaussian noise, and else uniform.
         noise: ``"bernoulli"``, ``"uniform"`` or ``"gaussian"``.
         sigma: The standard deviation of Gaussian noise, or one for each arm; by default 1.
         loss_range: Holds the means; by default [0, 1]. Gaussian noise widens it by 6.77 sigma.
     """
     bounds = None if loss_range is None else interval("loss_range", loss_range)
+    if means is not None and prior is not None:
+        raise ValueError("give means, or a prior to draw them from, not both")
     if means is not None and _moves(means):
         moving = Moving(means, noise, bounds, sigma)
         return BanditEnv(ArmsGame(moving, _rounds(moving.source, "means", horizon, arms), actions))
     fixed = None if means is None else numeric("means", means)
-    if arms is None:
+    if arms is None and callable(prior):
+        arms = arms_drawn_by(prior)
+    elif arms is None:
         one_an_arm = sigma if fixed is None else fixed
         arms = np.size(one_an_arm) if one_an_arm is not None and np.ndim(one_an_arm) else ARMS
-    sequence = Stochastic(arms, fixed, noise, bounds, sigma)
+    sequence = Stochastic(arms, fixed, noise, bounds, sigma, prior)
     return BanditEnv(ArmsGame(sequence, HORIZON if horizon is None else horizon, actions))
 
 
@@ -107,6 +115,7 @@ def delayed_bandit(
     horizon: int | None = None,
     delay: ArrayLike | None = None,
     means: RowsLike | None = None,
+    prior: PriorLike | None = None,
     arms: int | None = None,
     swing: int | None = None,
     noise: str = "bernoulli",
@@ -123,16 +132,17 @@ def delayed_bandit(
         horizon: By default 1,000, or the length of a table of means or of an array of delays.
         delay: As in `DelayedFeedback`; by default a twentieth of the horizon.
         means: As in ``StochasticBandit-v0``, whose noise, sigma and loss_range go with it.
+        prior: The same, for means that are drawn each episode.
         swing: In rounds; by default the mean delay or, if that is 0, a twentieth of the horizon.
     """
     delays = Delays.read(0 if delay is None else delay)
     if horizon is None and len(delays.fixed) > 1:
         horizon = len(delays.fixed)
-    if means is not None:
+    if means is not None or prior is not None:
         if swing is not None:
             raise ValueError("swing is for the default means: give means or swing, not both")
         noisy = {"noise": noise, "sigma": sigma, "loss_range": loss_range, "actions": actions}
-        env = stochastic_bandit.build(horizon=horizon, means=means, arms=arms, **noisy)
+        env = stochastic_bandit.build(horizon=horizon, means=means, prior=prior, arms=arms, **noisy)
     elif noise != "bernoulli" or sigma is not None or loss_range is not None:
         raise ValueError("noise, sigma and loss_range describe your own means, and none were given")
     else:

@@ -5,14 +5,15 @@ from collections.abc import Callable
 import numpy as np
 from numpy.typing import ArrayLike
 
+from bandit_envs.arms.priors import PriorLike, instance_draws, make_prior
 from bandit_envs.arms.recorded import FromFunction, FromTable
 from bandit_envs.arms.sequences import LossSequence
 from bandit_envs.arrays import IndexMatrix, Indices, Keys, Matrix, Vector, aligned
 from bandit_envs.checks import MAX_ARMS, MAX_HORIZON, MAX_LOSS, numeric, one_of, positive, whole
 from bandit_envs.core.layers import State
-from bandit_envs.draws import NORMAL_LIMIT, BatchGenerator, normals
+from bandit_envs.draws import NORMAL_LIMIT, normals
 from bandit_envs.kernels import Steps, bind, inline, kernel
-from bandit_envs.streams import begin_draws, cutoffs, finish_draw, stream_keys, uniform, uniforms
+from bandit_envs.streams import begin_draws, cutoffs, finish_draw, uniform
 from bandit_envs.tables.loading import TableLike
 
 
@@ -82,11 +83,6 @@ def unscale(means: Matrix, low: float, high: float, losses: Matrix) -> None:
 copy_means = kernel(unscale)
 
 
-def instance_draws(keys: Keys, count: int) -> Matrix:
-    """Return uniform draws, ``[draw, run]``, for what is drawn once an episode."""
-    return uniforms(stream_keys(keys, "instance"), count)
-
-
 RowsLike = TableLike | Callable[[int], ArrayLike]
 """A number for each round and arm: a table, or a function of the round."""
 
@@ -142,7 +138,7 @@ class Noisy(LossSequence):
 
 
 class Stochastic(Noisy):
-    """Fixed means: given, or drawn each episode, uniformly or with Gaussian noise from N(0, 1)."""
+    """Fixed means: given, or drawn each episode from a prior."""
 
     def __init__(
         self,
@@ -151,40 +147,19 @@ class Stochastic(Noisy):
         noise: str = "bernoulli",
         bounds: tuple[float, float] | None = None,
         sigma: ArrayLike | None = None,
+        prior: PriorLike | None = None,
     ) -> None:
         self.arms = whole("arms", arms, 2, MAX_ARMS)
+        is_gaussian = one_of("noise", noise, NOISES) == "gaussian"
+        self._prior = make_prior(self.arms, means, prior, bounds, is_gaussian)
         self.draws_means = means is None
-        self._means = None if means is None else numeric("means", means).copy()
-        if self._means is not None:
-            bounds = self._bounds_of(self._means, bounds, noise)
-        elif noise == "gaussian":
-            if bounds:
-                raise ValueError("standard normal means take no loss_range: give means=")
-            bounds = -NORMAL_LIMIT, NORMAL_LIMIT
-        super().__init__(noise, sigma, bounds or (0.0, 1.0))
+        self.compiled = self._prior.compiled
+        super().__init__(noise, sigma, self._prior.bounds)
         if noise == "bernoulli":
             self.fill_kernel = fill_fixed_bernoulli
 
-    def _bounds_of(
-        self, means: Vector, given: tuple[float, float] | None, noise: str
-    ) -> tuple[float, float]:
-        if means.shape != (self.arms,):
-            raise ValueError(f"means must be {self.arms} numbers, got shape {means.shape}")
-        if noise == "gaussian":
-            return FromTable(means[None], "means", given).loss_range
-        low, high = given or (0.0, 1.0)
-        if not ((low <= means) & (means <= high)).all():
-            raise ValueError(f"means must lie in the loss range [{low:g}, {high:g}]: {means}")
-        return low, high
-
     def start(self, keys: Keys) -> State:
-        if self._means is not None:
-            low, high = self._ends
-            means = ((self._means - low) / (high - low))[:, None].repeat(len(keys), 1)
-        elif self.gaussian_sigma:
-            means = BatchGenerator(stream_keys(keys, "instance")).normal(self.arms).T
-        else:
-            means = instance_draws(keys, self.arms)
+        means = self._prior.means(keys) if self.gaussian_sigma else self._prior.shares(keys)
         state = self._state(means)
         if not self.gaussian_sigma:
             state["cutoffs"] = cutoffs(means)
