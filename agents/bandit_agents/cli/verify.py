@@ -24,8 +24,9 @@ def command(
     """Check the theorems by experiment, and exit with 1 if a claim fails.
 
     Args:
-        claims: By default all. Names, or their numbers from 1 to 10: one-point, lemmas, bgd,
-            threshold, growth, deterministic, unbiased, lower-bound, high-probability, martingale.
+        claims: By default all. Names, or their numbers from 1 to 12: one-point, lemmas, bgd,
+            threshold, growth, deterministic, unbiased, lower-bound, high-probability, martingale,
+            adaptive-upper-bound, adaptive-lower-bound.
         seed: Sets every experiment's seeds.
         json: Print a list of objects with claim, measured, holds, and each check.
         plot: Draw each claim to NAME.png in this folder.

@@ -8,7 +8,7 @@ import numpy as np
 import pytest
 from matplotlib.figure import Figure
 
-from bandit_agents import Exp3Decay, Exp3P, theory
+from bandit_agents import Exp3Centred, Exp3Decay, Exp3P, theory
 from bandit_agents.arms import AGENTS
 from bandit_agents.arms.rule import Rule
 from bandit_agents.convex.spherical import Tuning
@@ -20,9 +20,13 @@ from bandit_agents.theory.claims import (
     rates,
     smoothing,
     threshold,
+    worst_case,
 )
 from bandit_agents.theory.claims.findings import Check, Estimate, at_least, at_most, exponent
+from bandit_envs.arms import ids
 from bandit_envs.arms.game import ArmsBatch
+from bandit_envs.arms.layers import Layer
+from bandit_envs.arms.moving_bar import moving_bar
 from bandit_envs.convex import Box
 from helpers import ROOT
 
@@ -37,7 +41,7 @@ def failed(finding):
 
 def scale(monkeypatch, module, name, factor):
     function = getattr(module, name)
-    monkeypatch.setattr(module, name, lambda *arguments: factor * function(*arguments))
+    monkeypatch.setattr(module, name, lambda *args, **kwargs: factor * function(*args, **kwargs))
 
 
 @pytest.mark.parametrize("claim", CLAIMS, ids=lambda claim: claim.name)
@@ -164,6 +168,59 @@ def test_martingale_fails_if_azuma_takes_too_narrow_a_range(monkeypatch):
     scale(monkeypatch, estimates, "azuma_deviation", 1 / 20)
     failures = failed(estimates.martingale(0))
     assert "past Azuma's" in failures and "over Azuma's" in failures
+
+
+@pytest.mark.parametrize(
+    ("value", "factor", "failures"),
+    [
+        ("share", 4, ["mean regret", "mean growth"]),
+        ("share", 0.8, ["mean growth"]),
+        ("scale", 0.999, ["bias"]),
+    ],
+)
+def test_the_upper_bound_fails_on_a_changed_rule(monkeypatch, value, factor, failures):
+    rule = Exp3Centred.rule
+
+    def changed(*given):
+        original = rule(*given)
+        original.values[value] *= factor
+        return original
+
+    monkeypatch.setattr(Exp3Centred, "rule", changed)
+    text = failed(worst_case.upper(0, horizon=100))
+    assert all(failure in text for failure in failures), text
+
+
+def test_the_upper_bound_fails_with_smaller_constants(monkeypatch):
+    scale(monkeypatch, worst_case, "regret_bound", 0.7)
+    scale(monkeypatch, worst_case, "high_probability_bound", 0.3)
+    failures = failed(worst_case.upper(0, horizon=100))
+    assert "mean regret" in failures and "95th percentile" in failures
+
+
+def test_the_adaptive_floor_fails_with_a_greater_constant(monkeypatch):
+    scale(monkeypatch, worst_case, "lower_bound", 1.6)
+    assert "least regret" in failed(worst_case.lower(0))
+
+
+def test_the_adaptive_floor_fails_with_full_feedback():
+    failures = failed(worst_case.lower(0, ("hedge",)))
+    assert "least regret" in failures and "loss" in failures
+
+
+def test_the_adaptive_floor_fails_if_the_bars_are_frozen(monkeypatch):
+    def frozen(*size):
+        moving = moving_bar(*size)
+        return Layer(moving.choose_kernel, **moving.values)
+
+    monkeypatch.setattr(ids, "moving_bar", frozen)
+    assert "loss" in failed(worst_case.lower(0))
+
+
+def test_the_adaptive_floor_fails_if_the_bars_lie_too_close(monkeypatch):
+    monkeypatch.setattr(ids, "moving_bar", lambda arms, horizon: moving_bar(arms, 64 * horizon))
+    failures = failed(worst_case.lower(0))
+    assert "least regret" in failures and "rise of regret" in failures
 
 
 def test_a_check_says_when_its_bound_is_loose_and_never_passes_nan():

@@ -45,6 +45,8 @@ CLAIMS = (
     Claim(8, "lower-bound", "rates:lower"),
     Claim(9, "high-probability", "rates:high_probability"),
     Claim(10, "martingale", "estimates:martingale"),
+    Claim(11, "adaptive-upper-bound", "worst_case:upper"),
+    Claim(12, "adaptive-lower-bound", "worst_case:lower"),
 )
 
 
