@@ -74,6 +74,7 @@ nav:
       - attacks.md
       - studies.md
       - claims.md
+      - The worst case: worst-case.md
   - Reference:
       - reference/ids.md
       - reference/bandit_envs.md
