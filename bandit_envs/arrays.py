@@ -11,6 +11,7 @@ Matrix = Annotated[NDArray[np.float64], ("float64", 2, "C")]
 Stack = Annotated[NDArray[np.float64], ("float64", 3, "C")]
 Indices = Annotated[NDArray[np.int64], ("int64", 1, "C")]
 IndexMatrix = Annotated[NDArray[np.int64], ("int64", 2, "C")]
+IndexStack = Annotated[NDArray[np.int64], ("int64", 3, "C")]
 Flags = Annotated[NDArray[np.bool_], ("bool", 1, "C")]
 Keys = Annotated[NDArray[np.uint64], ("uint64", 1, "C")]
 # A user's data, read in place whatever its strides.

@@ -38,6 +38,9 @@ GAMES = {id: (id, {}, None) for id in OUR_IDS} | {
     "linear on a box": (CONVEX, {"domain": "box", "cost": "linear", "schedule": "iid"}, None),
     "drifting norm": (CONVEX, {"domain": "ellipsoid", "cost": "norm", "turns": 2}, None),
     "switching absolute": (CONVEX, {"cost": "absolute", "switches": 3}, None),
+    "late points": (CONVEX, {}, functools.partial(wrappers.DelayedFeedback, delay=(0, 9))),
+    "costly moves": (CONVEX, {}, functools.partial(wrappers.SwitchingCost, cost=0.3)),
+    "least squares": (CONVEX, {"cost": "squared", "data": WAVES}, None),
     "declared centre": ("AdaptiveConvexAdversary-v0", {"sees": "policy"}, None),
 }
 
@@ -56,6 +59,7 @@ FEATURE_READERS = {
     "gaussian": Policy(reading_all(3), estimates=True, logits=True),
     "labels": Policy(reading_all(3), features=True, logits=True),
     "random delays": Policy(reading_all(5), features=True, logits=True),
+    "late points": Policy(reading_all(2), features=True),
     "noisy simplex": Policy(reading_all(3), features=True),
     "AdversaryGame-v0": Policy(reading_all(2)),
 }

@@ -1,108 +1,19 @@
-"""Losses that arrive late: the queue in which they wait, and the records that they make."""
+"""The records that a K-armed game's losses make when they arrive late."""
 
 import functools
-from collections.abc import Iterable, Mapping
-from typing import Any, NamedTuple
+from collections.abc import Iterable
+from typing import NamedTuple
 
 import numpy as np
 
 from bandit_envs.arms.feedback import BanditFeedback, PlayedRound, Seen, for_learning
-from bandit_envs.arrays import IndexMatrix, Indices, Keys, Matrix, Stack, Vector, aligned
-from bandit_envs.checks import MAX_STATE_CELLS, whole
-from bandit_envs.core.delays import Delay, Delays
-from bandit_envs.core.layers import State
+from bandit_envs.arrays import IndexMatrix, Indices, Matrix, Stack, aligned
+from bandit_envs.core.queue import can_arrive, explain_arrivals, require_room
 from bandit_envs.core.simplex import ROUNDING
 from bandit_envs.kernels import Prefix, Steps, bind, kernel
-from bandit_envs.streams import stream_keys, uniform
-
-# A place in the queue has these side by side, since random delays jump about in memory.
-_LOSS, _ARM, _EARLIER, _LATEST = range(4)
 
 ARRIVED = ("arrivals", "arrived_rounds", "arrived_arms", "arrived_losses")
 """The entries of ``info``. Past ``arrivals``, rounds and arms are -1, and losses 0."""
-
-
-def new_queue(delays: Delays, delay: Delay, seeds: Keys) -> State:
-    """Return the empty queues of new runs."""
-    return {
-        "queue": aligned(delay.window, len(seeds), 4),
-        "unseen": aligned(len(seeds)),
-        "fixed": delays.fixed,
-        "spread": delays.spread,
-        "keys": stream_keys(seeds, "delay"),
-    }
-
-
-def new_arrivals(delay: Delay, runs: int) -> State:
-    """Return a round's entries of ``info``, with runs last."""
-    return {
-        "arrivals": aligned(runs, dtype=np.int64),
-        "arrived_rounds": aligned(delay.most_arrivals, runs, fill=-1, dtype=np.int64),
-        "arrived_arms": aligned(delay.most_arrivals, runs, fill=-1, dtype=np.int64),
-        "arrived_losses": aligned(delay.most_arrivals, runs),
-    }
-
-
-def read_arrivals(info: Mapping[str, Any], arrived: State) -> None:
-    try:
-        for name, into in arrived.items():
-            into.T[...] = info[name]
-    except (KeyError, TypeError, ValueError):
-        raise ValueError(
-            f'losses arrive late, and the agent needs info["{name}"]: pass on the step\'s info'
-        ) from None
-
-
-@kernel
-def deliver(
-    horizon: int, low: float, high: float, fixed: Indices, spread: int, queue: Stack,
-    unseen: Vector, keys: Keys, t: int, arm: Indices, loss: Vector, arrivals: Indices,
-    arrived_rounds: IndexMatrix, arrived_arms: IndexMatrix, arrived_losses: Matrix,
-) -> None:  # fmt: skip
-    """Queue round t's ``loss``, and put in its place the sum of those that arrive.
-
-    The rounds that are due together form a list, from the `_LATEST` of the round when they are due
-    through each one's `_EARLIER`. Its links count rounds from 1, and 0 ends it. The last round also
-    pays what is never seen.
-    """
-    mask = len(queue) - 1  # The length is a power of 2, so `& mask` takes the remainder.
-    least_delay = fixed[min(t, len(fixed) - 1)]
-    now = queue[t & mask]
-    for run in range(len(arm)):
-        due = t + least_delay + (int(uniform(keys[run], t) * (spread + 1)) if spread else 0)
-        if due < horizon:
-            now[run, _LOSS] = loss[run]
-            now[run, _ARM] = arm[run]
-            now[run, _EARLIER] = queue[due & mask, run, _LATEST]
-            queue[due & mask, run, _LATEST] = t + 1
-        else:
-            unseen[run] += loss[run]
-    for run in range(len(arm)):
-        count = 0
-        total = 0.0
-        link = int(now[run, _LATEST])
-        while link:
-            count += 1
-            total += queue[(link - 1) & mask, run, _LOSS]
-            link = int(queue[(link - 1) & mask, run, _EARLIER])
-        count = min(count, len(arrived_losses))
-        link = int(now[run, _LATEST])
-        for i in range(count - 1, -1, -1):
-            row = (link - 1) & mask
-            arrived_rounds[i, run] = link - 1
-            arrived_arms[i, run] = queue[row, run, _ARM]
-            arrived_losses[i, run] = queue[row, run, _LOSS]
-            link = int(queue[row, run, _EARLIER])
-        for i in range(count, arrivals[run]):  # Clears what is left of the last round's.
-            arrived_rounds[i, run] = -1
-            arrived_arms[i, run] = -1
-            arrived_losses[i, run] = 0.0
-        arrivals[run] = count
-        now[run, _LATEST] = 0
-        if t + 1 == horizon:
-            total += unseen[run]
-        # Rounding must not take a sum out of the observation space.
-        loss[run] = min(max(total, low), high)
 
 
 @kernel
@@ -122,7 +33,9 @@ def _record(
             then = arrived_rounds[i, run]
             played = arrived_arms[i, run]
             loss = arrived_losses[i, run]
-            if not (max(t - mask, 0) <= then <= t and 0 <= played < len(p) and low <= loss <= high):
+            if not (can_arrive(then, t, len(chances)) and 0 <= played < len(p)):
+                return run
+            if not low <= loss <= high:
                 return run
             records.run[made] = run
             records.round[made] = then
@@ -152,10 +65,6 @@ def _rows(array: np.ndarray) -> Matrix:
     return np.atleast_2d(array).view(np.float64)
 
 
-def _explain(run: int, t: int) -> str:
-    return f"info's arrivals cannot be those of round {t}: pass on each step's own info, in order"
-
-
 class _Recall(NamedTuple):
     """An array of each round's, its copies for the rounds that wait, and those by record."""
 
@@ -182,8 +91,7 @@ class LateFeedback(BanditFeedback):
     def recall(self, values: np.ndarray) -> np.ndarray:
         *shape, runs = values.shape
         rows = values.size // runs
-        cells = (self._delay.window + self._delay.most_arrivals) * rows
-        whole("the numbers that this agent must keep while losses wait", cells, 0, MAX_STATE_CELLS)
+        require_room(self._delay, rows, "this agent")
         recalled = aligned(*shape, self._most, dtype=values.dtype)
         self._recalls.append(_Recall(values, np.zeros((self._delay.window, runs, rows)), recalled))
         return recalled
@@ -208,7 +116,7 @@ class LateFeedback(BanditFeedback):
             "count": self.count,
             "records": [Prefix(column, room) for column in self.seen],
         }
-        steps: Steps = [bind(_record, values, _explain)]
+        steps: Steps = [bind(_record, values, explain_arrivals)]
         seen = [Prefix(column, self.count) for column in self.seen]
         for x in self._recalls:
             arrays = {"values": _rows(x.values), "kept": x.kept, "recalled": _rows(x.recalled)}

@@ -12,7 +12,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from bandit_envs.arms.audit import explain_disagreement, new_audit, run_that_disagrees
-from bandit_envs.arms.delays import LateFeedback, deliver, new_arrivals, new_queue, read_arrivals
+from bandit_envs.arms.delays import LateFeedback
 from bandit_envs.arms.entries import pick
 from bandit_envs.arms.features import ArmsHistory, LateHistory
 from bandit_envs.arms.feedback import BanditFeedback, FullFeedback
@@ -26,6 +26,7 @@ from bandit_envs.core.exchange import taker
 from bandit_envs.core.game import Batch, Game
 from bandit_envs.core.layers import State
 from bandit_envs.core.ledger import Scores, balance
+from bandit_envs.core.queue import new_arrivals, read_arrivals
 from bandit_envs.core.rendering import Painter
 from bandit_envs.core.round import Action, Columns, Description, Round, nearest_zero
 from bandit_envs.core.simplex import draw, read_distributions
@@ -126,7 +127,8 @@ class ArmsRound(Round):
         super().__init__(game, seeds)
         self.arm = aligned(self.runs, dtype=np.int64)
         self.losses = aligned(game.arms, self.runs)
-        self.arrived = new_arrivals(game.delay, self.runs) if game.delay else {}
+        if game.delay:
+            self.arrived = new_arrivals(game.delay, self.runs, self.parcels())
         self.uses_all_losses = False
         self._draw_keys = stream_keys(seeds, "draw")
         self._sends_arm = game.actions == "arm"
@@ -134,8 +136,10 @@ class ArmsRound(Round):
         self.reads_info = not self._sends_arm or game.feedback == "full" or game.is_delayed
 
     def arrays(self) -> list[np.ndarray]:
-        own = [self.arm, self.losses, *self.arrived.values(), *self._audit.values()]
-        return super().arrays() + own
+        return [*super().arrays(), self.arm, self.losses, *self._audit.values()]
+
+    def parcels(self) -> dict[str, np.ndarray]:
+        return {"arrived_arms": self.arm}
 
     def restart(self, seeds: Keys) -> None:
         super().restart(seeds)
@@ -401,12 +405,9 @@ class ArmsBatch(Batch):
         keys = stream_keys(round.seeds, "losses")
         self.sequence: State = game.sequence.start(keys) | {"keys": keys}
         self.ledger = new_ledger(game.sequence.arms, round.runs, game.switching_cost, game.offset)
-        self.queue: State = {}
-        if game.delays and game.description.delay:
-            self.queue = new_queue(game.delays, game.description.delay, round.seeds)
 
     def states(self) -> list[State]:
-        return [*super().states(), self.sequence, self.queue]
+        return [*super().states(), self.sequence]
 
     def steps(self) -> Steps:
         return [*self.filling(), *self.steps_after_filling()]
@@ -438,12 +439,7 @@ class ArmsBatch(Batch):
     def _settling(self) -> Steps:
         round = self.round
         played = {"p": round.policy, "arm": round.arm, "losses": round.losses, "loss": round.loss}
-        steps: Steps = [bind(settle, self.ledger | played | {"clock": self.clock})]
-        if self.queue:
-            low, high = self.game.description.observed_range
-            limits = {"horizon": self.game.horizon, "low": low, "high": high}
-            steps.append(bind(deliver, self.queue | round.arrived | played | limits))
-        return steps
+        return [bind(settle, self.ledger | played | {"clock": self.clock}), *self.delaying()]
 
     def observing(self) -> Steps:
         """Return the steps that follow a round that has been paid for."""
@@ -491,10 +487,6 @@ class ArmsBatch(Batch):
         # matched by rank. Or it may replace them, and then only an arm's number means anything.
         assert means is not None
         return np.stack([totals, np.take_along_axis(totals, means.argsort(0, "stable"), axis=0)])
-
-    def cells(self) -> int:
-        waiting = self.queue["queue"].size if self.queue else 0
-        return super().cells() + waiting
 
     def painter(self, run: int) -> Painter:
         thresholds = [x.threshold for x in self.game.layers if x.threshold is not None]

@@ -1,5 +1,6 @@
 """The K-armed ids."""
 
+import dataclasses
 import os
 from collections.abc import Mapping
 
@@ -14,11 +15,10 @@ from bandit_envs.arms.priors import PriorLike, arms_drawn_by
 from bandit_envs.arms.recorded import Blank, FromTable
 from bandit_envs.arms.sequences import LossSequence
 from bandit_envs.arms.stochastic import BaitAndSwitch, Moving, RowsLike, Stochastic, recorded
-from bandit_envs.arms.wrappers import DelayedFeedback
 from bandit_envs.checks import MAX_HORIZON, MAX_LOSS, interval, numeric, real, whole
 from bandit_envs.core.delays import Delays
 from bandit_envs.envs.factory import Factory
-from bandit_envs.envs.interface import Env, describe
+from bandit_envs.envs.interface import Env, describe, game_of
 from bandit_envs.envs.single import BanditEnv
 from bandit_envs.envs.specs import Frame
 from bandit_envs.tables.table import Table
@@ -151,8 +151,9 @@ def delayed_bandit(
         swing = usual if swing is None else whole("swing", swing, 1, MAX_HORIZON)
         sequence = BaitAndSwitch(SWINGING_ARMS if arms is None else arms, swing, 2 * swing)
         env = BanditEnv(ArmsGame(sequence, rounds, actions))
-    usual = _twentieth(describe(env).horizon)
-    return BanditEnv(DelayedFeedback(env, usual if delay is None else delay).game)
+    rounds = describe(env).horizon
+    delays = Delays.read(_twentieth(rounds)) if delay is None else delays.within(rounds)
+    return BanditEnv(dataclasses.replace(game_of(env), delays=delays))
 
 
 def _twentieth(horizon: int) -> int:

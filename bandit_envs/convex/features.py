@@ -5,9 +5,9 @@ from typing import Any
 
 import numpy as np
 
-from bandit_envs.arrays import Matrix, Stack, Vector
+from bandit_envs.arrays import Grid, Indices, Matrix, Stack, Vector
 from bandit_envs.core.features import HEADER, TINY, History, Scales, clipped, decayed, show_header
-from bandit_envs.kernels import kernel, zeros
+from bandit_envs.kernels import inline, kernel, zeros
 
 # After the header come the recent and the least loss.
 RECENT_LOSS, LEAST_LOSS, POINTS_HEADER = range(HEADER, HEADER + 3)
@@ -15,30 +15,65 @@ RECENT_LOSS, LEAST_LOSS, POINTS_HEADER = range(HEADER, HEADER + 3)
 LAST_POINT, RECENT_POINT, SPREAD, SLOPE, BEST_POINT, PER_COORDINATE = range(6)
 
 
+@inline
+def _count(
+    run: int, scaled: float, point: Vector, is_first: bool, weight: Vector, mean: Vector,
+    variance: Vector, least: Vector, coordinates: Stack,
+) -> None:  # fmt: skip
+    """Keeps discounted means, variances and covariances, by West's (1979) weighted updates."""
+    is_best = is_first | (scaled < least[run])
+    least[run] = scaled if is_best else least[run]
+    weight[run] += 1
+    share = 1 / weight[run]
+    surprise = scaled - mean[run]
+    mean[run] += share * surprise
+    variance[run] = decayed(variance[run] + share * surprise**2, 1 - share)
+    for i in range(len(coordinates)):
+        own, x = coordinates[i, :, run], point[i]
+        step = x - own[RECENT_POINT]
+        own[RECENT_POINT] += share * step
+        own[SPREAD] = decayed(own[SPREAD] + share * step**2, 1 - share)
+        own[SLOPE] = decayed(own[SLOPE] + share * step * surprise, 1 - share)
+        own[BEST_POINT] = x if is_best else own[BEST_POINT]
+
+
+@inline
+def _pass_round(
+    discount: float, rounds: Vector, weight: Vector, coordinates: Stack, played: Matrix
+) -> None:
+    for run in range(len(rounds)):
+        rounds[run] += 1
+        weight[run] = decayed(weight[run], discount)
+        for i in range(len(coordinates)):
+            coordinates[i, LAST_POINT, run] = played[run, i]
+
+
 @kernel
 def _record(
     low: float, span: float, discount: float, rounds: Vector, weight: Vector, mean: Vector,
     variance: Vector, least: Vector, coordinates: Stack, played: Matrix, loss: Vector,
 ) -> None:  # fmt: skip
-    """Keeps discounted means, variances and covariances, by West's (1979) weighted updates."""
+    _pass_round(discount, rounds, weight, coordinates, played)
     for run in range(len(loss)):
         scaled = (loss[run] - low) / span
-        is_best = (rounds[run] == 0) | (scaled < least[run])
-        least[run] = scaled if is_best else least[run]
-        rounds[run] += 1
-        weight[run] = discount * weight[run] + 1
-        share = 1 / weight[run]
-        surprise = scaled - mean[run]
-        mean[run] += share * surprise
-        variance[run] = decayed(variance[run] + share * surprise**2, 1 - share)
-        for i in range(len(coordinates)):
-            own, x = coordinates[i, :, run], played[run, i]
-            step = x - own[RECENT_POINT]
-            own[LAST_POINT] = x
-            own[RECENT_POINT] += share * step
-            own[SPREAD] = decayed(own[SPREAD] + share * step**2, 1 - share)
-            own[SLOPE] = decayed(own[SLOPE] + share * step * surprise, 1 - share)
-            own[BEST_POINT] = x if is_best else own[BEST_POINT]
+        is_first = rounds[run] == 1
+        _count(run, scaled, played[run], is_first, weight, mean, variance, least, coordinates)
+
+
+@kernel
+def _record_arrivals(
+    low: float, span: float, discount: float, rounds: Vector, seen: Vector, weight: Vector,
+    mean: Vector, variance: Vector, least: Vector, coordinates: Stack, played: Matrix,
+    arrivals: Indices, arrived_points: Stack, arrived_losses: Grid,
+) -> None:  # fmt: skip
+    """The arrivals are as ``info`` has them, with runs first."""
+    _pass_round(discount, rounds, weight, coordinates, played)
+    for run in range(len(rounds)):
+        for i in range(arrivals[run]):
+            scaled = (arrived_losses[run, i] - low) / span
+            point = arrived_points[run, i]
+            _count(run, scaled, point, seen[run] == 0, weight, mean, variance, least, coordinates)
+            seen[run] += 1
 
 
 @kernel
@@ -67,7 +102,7 @@ class ConvexHistory(History):
         self, scales: Scales, bounds: tuple[Vector, Vector], runs: int, discount: float
     ) -> None:
         """``bounds`` are each coordinate's least and greatest value."""
-        state = dict.fromkeys(["weight", "mean", "variance"], zeros())
+        state = dict.fromkeys(["seen", "weight", "mean", "variance"], zeros())
         floor = np.repeat([0.0, -1.0], [POINTS_HEADER, PER_COORDINATE * scales.width])
         state |= {"least": zeros(), "coordinates": zeros(scales.width, PER_COORDINATE)}
         super().__init__(scales, runs, discount, floor, **state)
@@ -76,6 +111,25 @@ class ConvexHistory(History):
         self._half = (high - low) / 2
 
     def played(self, info: Mapping[str, Any]) -> Matrix:
-        # A two-point round shows the mean of its losses, and counts as its midpoint.
-        points = info["point"].mean(axis=1) if info["point"].ndim == 3 else info["point"]
+        return self._in_unit_box(info["point"], is_pair=info["point"].ndim == 3)
+
+    def _in_unit_box(self, points: np.ndarray, is_pair: bool) -> np.ndarray:
+        """A two-point round shows the mean of its losses, and counts as its midpoint."""
+        points = points.mean(axis=-2) if is_pair else points
         return np.ascontiguousarray((points - self._middle) / self._half)
+
+
+class LateHistory(ConvexHistory):
+    """Each loss counts when it arrives, beside the point of its own round."""
+
+    record_kernel = _record_arrivals
+    entries = ("arrivals", "arrived_points", "arrived_losses")
+
+    def record(self, info: Mapping[str, Any], losses: Vector) -> None:
+        points = info["arrived_points"]
+        self._values |= {
+            "arrivals": np.ascontiguousarray(info["arrivals"]),
+            "arrived_points": self._in_unit_box(points, is_pair=points.ndim == 4),
+            "arrived_losses": info["arrived_losses"],
+        }
+        super().record(info, losses)

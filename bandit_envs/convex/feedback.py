@@ -8,10 +8,13 @@ import numpy as np
 from bandit_envs.arrays import Indices, Matrix, Stack, Vector
 from bandit_envs.core.layers import State
 from bandit_envs.core.round import Feedback
+from bandit_envs.kernels import Steps
 
 
 class SeenPoints(NamedTuple):
     """A record for each run. With two-point feedback, ``learn`` is called once for each point.
+
+    Under delays there is a record for each run in which a loss has arrived, of that loss's round.
 
     Attributes:
         point: The point as it was played, within the domain.
@@ -37,6 +40,11 @@ class PlayedPoints(Protocol):
     gradient: Matrix
     loss: Vector
     spare: Vector
+    arrived: State
+
+    def arrived_feedback(self) -> dict[str, np.ndarray]: ...
+
+    def checking_arrivals(self) -> Steps: ...
 
 
 class PointFeedback(Feedback):
@@ -59,3 +67,25 @@ class PointFeedback(Feedback):
             gradient = round.gradient.T.copy() if len(round.gradient) else None
             rounds = np.full(round.runs, t)
             yield SeenPoints(run, rounds, points.T.copy(), values.copy(), gradient, query)
+
+
+class LatePoints(Feedback):
+    """Turn k has each run's k-th arrival, so that no run is in a call twice."""
+
+    def __init__(self, round: PlayedPoints) -> None:
+        self.round = round
+
+    def steps(self) -> Steps:
+        return self.round.checking_arrivals()
+
+    def records(self, t: int) -> Iterator[SeenPoints]:
+        arrived = self.round.arrived
+        feedback = self.round.arrived_feedback()
+        for turn in range(arrived["arrivals"].max()):
+            points = arrived["arrived_points"][turn].reshape(self.round.points.shape)
+            gradients = feedback["gradient"][turn]
+            for query, values in enumerate(feedback["values"][turn]):
+                run = np.flatnonzero(arrived["arrivals"] > turn)
+                rounds = arrived["arrived_rounds"][turn, run]
+                gradient = gradients.T[run] if len(gradients) else None
+                yield SeenPoints(run, rounds, points[query].T[run], values[run], gradient, query)

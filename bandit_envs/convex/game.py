@@ -15,12 +15,13 @@ from bandit_envs.convex.domains.base import MAX_DENSE_DIM, ClosedFormDomain, Dom
 from bandit_envs.convex.hindsight.best import Best, Hindsight
 from bandit_envs.convex.hindsight.each_round import RoundCosts, RoundMinima
 from bandit_envs.convex.layers import explain_direction, shorten
-from bandit_envs.convex.ledger import KEEPERS, settle
+from bandit_envs.convex.ledger import KEEPERS, charge_for_moving, settle
 from bandit_envs.convex.painter import ConvexPainter
-from bandit_envs.convex.round import ConvexDescription, ConvexRound
+from bandit_envs.convex.round import ConvexDescription, ConvexRound, dearest_move
 from bandit_envs.core.game import Batch, Game
 from bandit_envs.core.layers import State
 from bandit_envs.core.ledger import CURVE_POINTS, Scores, balance
+from bandit_envs.core.queue import require_room
 from bandit_envs.core.rendering import Painter
 from bandit_envs.core.round import Round, nearest_zero
 from bandit_envs.draws import NORMAL_LIMIT
@@ -36,12 +37,14 @@ class ConvexGame(Game):
 
     Attributes:
         noise: The standard deviation of the observation noise. Regret is on the noiseless cost.
+        switching_cost: What the agent, and no fixed point, pays for each unit of distance moved.
         feedback: ``"bandit"``, ``"two-point"`` or ``"gradient"``.
     """
 
     sequence: CostSequence
     horizon: int
     noise: float = 0.0
+    switching_cost: float = 0.0
 
     def __post_init__(self) -> None:
         object.__setattr__(self, "noise", real("noise", self.noise, 0, MAX_LOSS))
@@ -101,9 +104,15 @@ class ConvexGame(Game):
         high = float(constants.high)
         if low == high:  # A space needs some width.
             high += max(1.0, abs(high))
+        delay = self.delays.described(self.horizon) if self.delays else None
+        if delay:
+            require_room(delay, 2 * self.domain.dim, "this game")
         return ConvexDescription(
             horizon=self.horizon,
-            loss_range=(low - margin, high + margin),
+            loss_range=(
+                low - margin,
+                high + dearest_move(self.domain, self.switching_cost) + margin,
+            ),
             actions="point",
             feedback=self.feedback,
             oblivious=not self.steered,
@@ -114,6 +123,8 @@ class ConvexGame(Game):
             convexity=constants.convexity,
             smoothness=constants.smoothness,
             noise=self.noise,
+            switching_cost=self.switching_cost,
+            delay=delay,
         )
 
     @property
@@ -146,6 +157,9 @@ class ConvexBatch(Batch):
             "spread": zeros(),
             "cheapest": zeros(0 if game.compiled else game.domain.dim),
             "least": zeros(),
+            "last_points": zeros(
+                game.description.queries, game.domain.dim if game.switching_cost else 0
+            ),
         }
         low, high = game.description.loss_range
         stride = math.ceil(game.horizon / _SAMPLES)
@@ -157,6 +171,7 @@ class ConvexBatch(Batch):
             "noise_keys": stream_keys(round.seeds, "noise"),
             "offset": game.offset,
             "noise": game.noise,
+            "fee": game.switching_cost,
             "low": low,
             "high": high,
         }
@@ -202,11 +217,14 @@ class ConvexBatch(Batch):
             "loss": round.loss,
             "points": round.points,
             "values": round.values,
+            "spare": round.spare,
         }
         for name, keeper in KEEPERS.items():
             if self.ledger[name].size:
                 steps.append(bind(keeper, values))
-        return [*steps, bind(settle, values)]
+        if self.game.switching_cost:
+            steps.append(bind(charge_for_moving, values))
+        return [*steps, bind(settle, values), *self.delaying()]
 
     def _observing(self) -> Steps:
         shown = {"x": self.round.points[0], "direction": self.terms, "spare": self.round.spare}

@@ -1,5 +1,7 @@
 """The kernels that enter a convex round in the ledger."""
 
+import math
+
 from bandit_envs.arrays import Indices, Keys, Matrix, Stack, Vector
 from bandit_envs.draws import normal_pair
 from bandit_envs.elementary import multiply_add
@@ -43,6 +45,26 @@ def keep_samples(stride: int, samples: Matrix, t: int, points: Stack, values: Ma
         sample[0] = values[0, run]
         for i in range(1, len(sample)):
             sample[i] = points[0, i - 1, run]
+
+
+@kernel
+def charge_for_moving(
+    fee: float, last_points: Stack, t: int, points: Stack, values: Matrix, spare: Vector
+) -> None:
+    """Add to each point's cost ``fee`` times its distance from that of the round before."""
+    queries, dim, runs = points.shape
+    squared_distance = spare
+    for query in range(queries):
+        for run in range(runs):
+            squared_distance[run] = 0.0
+        for i in range(dim):
+            for run in range(runs):
+                step = points[query, i, run] - last_points[query, i, run]
+                squared_distance[run] += step * step
+                last_points[query, i, run] = points[query, i, run]
+        if t > 0:
+            for run in range(runs):
+                values[query, run] += fee * math.sqrt(squared_distance[run])
 
 
 @kernel

@@ -10,11 +10,19 @@ import gymnasium as gym
 import numpy as np
 from numpy.typing import ArrayLike
 
-from bandit_envs.arrays import Keys, Matrix, Stack, Vector, aligned
+from bandit_envs.arrays import IndexMatrix, Indices, Keys, Matrix, Stack, Vector, aligned
 from bandit_envs.checks import MAX_LOSS, numeric
 from bandit_envs.convex.domains.base import MAX_COORDINATE, Domain
-from bandit_envs.convex.features import ConvexHistory
-from bandit_envs.convex.feedback import PointFeedback
+from bandit_envs.convex.features import ConvexHistory, LateHistory
+from bandit_envs.convex.feedback import LatePoints, PointFeedback
+from bandit_envs.core.policy_function import as_array
+from bandit_envs.core.queue import (
+    can_arrive,
+    explain_arrivals,
+    new_arrivals,
+    read_arrivals,
+    runs_first,
+)
 from bandit_envs.core.round import Columns, Description, Feedback, Round
 from bandit_envs.core.simplex import ROUNDING
 from bandit_envs.kernels import Steps, bind, kernel
@@ -32,6 +40,8 @@ class ConvexDescription(Description):
         convexity: The cost is this strongly convex; 0 if it is not.
         smoothness: The gradient's Lipschitz constant: 0 for linear costs, ``None`` if unknown.
         noise: The standard deviation of the Gaussian noise on each observation.
+        switching_cost: What the agent pays for each unit of distance that it moves. It is in
+            ``loss_range``, and in none of the constants.
 
     Example:
         >>> describe(gym.make("BanditConvex-v0", cost=Linear([3, 4]))).lipschitz
@@ -48,6 +58,7 @@ class ConvexDescription(Description):
     convexity: float = 0.0
     smoothness: float | None = None
     noise: float = 0.0
+    switching_cost: float = 0.0
 
     @property
     def dim(self) -> int:
@@ -74,7 +85,8 @@ class ConvexDescription(Description):
 
     @property
     def unit_range(self) -> tuple[float, float]:
-        return self.cost_range
+        low, high = self.cost_range
+        return low, high + dearest_move(self.domain, self.switching_cost)
 
     @property
     def bounding_box(self) -> tuple[Vector, Vector]:
@@ -96,11 +108,24 @@ class ConvexDescription(Description):
             high = np.stack([high, high])
         return gym.spaces.Box(low, high, dtype=np.float32)
 
+    def admitted(self, action: ArrayLike) -> ArrayLike:
+        """A point past the action space is projected, as a batch agent's is."""
+        points = as_array("act", action)
+        if points.shape[-1:] != (self.dim,):
+            return action  # The step says what is wrong with it.
+        low, high = self.action_box
+        if ((points < low) | (points > high)).any() and abs(points).max() <= MAX_COORDINATE:
+            columns = points.reshape(-1, self.dim).T.copy()
+            self.domain.project_columns(columns)
+            return columns.T.reshape(points.shape)
+        return points
+
     def new_round(self, seeds: Keys) -> "ConvexRound":
         return ConvexRound(self, seeds)
 
     def new_history(self, runs: int, discount: float) -> ConvexHistory:
-        return ConvexHistory(self.feature_scales(), self.domain.bounds, runs, discount)
+        kind = LateHistory if self.is_delayed else ConvexHistory
+        return kind(self.feature_scales(), self.domain.bounds, runs, discount)
 
     def check_declared(self, policies: ArrayLike, runs: int | None) -> Matrix:
         given = numeric("the declared centre", policies)
@@ -110,6 +135,10 @@ class ConvexDescription(Description):
         if not abs(given).max() <= MAX_LOSS:
             raise ValueError(f"the declared centre must be finite, got {reprlib.repr(policies)}")
         return given.reshape(-1, self.dim).T.copy()
+
+
+def dearest_move(domain: Domain, switching_cost: float) -> float:
+    return switching_cost * 2 * domain.outer_radius
 
 
 def _up_to_float32(numbers: Vector) -> Vector:
@@ -146,6 +175,23 @@ def _run_without_centre(y: Matrix) -> int:
     return -1
 
 
+@kernel
+def _run_with_bad_arrivals(
+    window: int, low: float, high: float, t: int, arrivals: Indices, arrived_rounds: IndexMatrix,
+    arrived_losses: Matrix,
+) -> int:  # fmt: skip
+    for run in range(len(arrivals)):
+        if not 0 <= arrivals[run] <= len(arrived_rounds):
+            return run
+        for i in range(arrivals[run]):
+            if not (
+                can_arrive(arrived_rounds[i, run], t, window)
+                and low <= arrived_losses[i, run] <= high
+            ):
+                return run
+    return -1
+
+
 class ConvexRound(Round):
     """``points[query, coordinate, run]`` cost ``values[query, run]``, whose mean is ``loss``."""
 
@@ -157,9 +203,36 @@ class ConvexRound(Round):
         self.points = aligned(game.queries, game.dim, self.runs, fill=np.nan)
         self.values = aligned(game.queries, self.runs)
         self.gradient = aligned(game.dim if game.feedback == "gradient" else 0, self.runs)
+        if game.delay:
+            self.arrived = new_arrivals(game.delay, self.runs, self.parcels())
 
     def arrays(self) -> list[np.ndarray]:
         return [*super().arrays(), self.points, self.values, self.gradient]
+
+    def parcels(self) -> dict[str, np.ndarray]:
+        if self.game.feedback == "two-point":
+            return {"arrived_points": self.points, "arrived_values": self.values}
+        if self.game.feedback == "gradient":
+            return {"arrived_points": self.points[0], "arrived_gradients": self.gradient}
+        return {"arrived_points": self.points[0]}
+
+    def arrived_feedback(self) -> dict[str, np.ndarray]:
+        """Return the ``loss``, ``values`` and ``gradient`` of each arrival, on a first axis."""
+        losses = self.arrived["arrived_losses"]
+        no_gradients = np.empty((len(losses), 0, self.runs))
+        return {
+            "loss": losses,
+            "values": self.arrived.get("arrived_values", losses[:, None]),
+            "gradient": self.arrived.get("arrived_gradients", no_gradients),
+        }
+
+    def checking_arrivals(self) -> Steps:
+        """Return the step that refuses arrivals which cannot be right."""
+        assert self.game.delay
+        low, high = self.game.loss_range
+        slack = ROUNDING * max(abs(low), abs(high))
+        limits = {"window": self.game.delay.window, "low": low - slack, "high": high + slack}
+        return [bind(_run_with_bad_arrivals, self.arrived | limits, explain_arrivals)]
 
     @property
     def action_shape(self) -> tuple[int, ...]:
@@ -210,7 +283,9 @@ class ConvexRound(Round):
         return self._played.copy()
 
     def entries(self) -> Columns:
-        entries = {"point": self._played}
+        entries = {"point": self._played} | {x: runs_first(y) for x, y in self.arrived.items()}
+        if self.game.is_delayed:
+            return entries
         if self.game.feedback == "two-point":
             entries["losses"] = self.values.T
         elif self.game.feedback == "gradient":
@@ -218,6 +293,9 @@ class ConvexRound(Round):
         return entries
 
     def read_info(self, info: Mapping[str, Any]) -> None:
+        if self.game.is_delayed:
+            read_arrivals(info, self.arrived)
+            return
         if self.game.feedback == "two-point":
             self.read_entry(info, "losses", self.values)
             return
@@ -226,4 +304,4 @@ class ConvexRound(Round):
             self.read_entry(info, "gradient", self.gradient)
 
     def feedback(self, kind: str, scaled: bool) -> Feedback:
-        return PointFeedback(self)
+        return LatePoints(self) if self.game.is_delayed else PointFeedback(self)

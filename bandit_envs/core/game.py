@@ -20,6 +20,7 @@ from bandit_envs.core.delays import Delays
 from bandit_envs.core.exchange import QuickStep, stepper
 from bandit_envs.core.layers import BaseLayer, State
 from bandit_envs.core.ledger import CURVE_POINTS, Score, Scores, UnknownBestError
+from bandit_envs.core.queue import delivering, new_queue
 from bandit_envs.core.rendering import Painter
 from bandit_envs.core.round import Description, Round, count_cells
 from bandit_envs.kernels import PicklesWithoutCaches, Program, Steps
@@ -126,6 +127,7 @@ class Batch(PicklesWithoutCaches, ABC):
         clock: Holds the number of rounds played. The step that enters a round in the ledger
             sets it, so it stays true whichever step fails.
         layers: Each layer with its state, innermost first.
+        queue: Under delays, the losses that are on their way.
         checkpoints: The rounds at which scores will be read, if known. A family may prepare them.
     """
 
@@ -141,10 +143,13 @@ class Batch(PicklesWithoutCaches, ABC):
             (layer, layer.start(stream_keys(round.seeds, f"adversary {depth}")))
             for depth, layer in enumerate(game.layers)
         ]
+        self.queue: State = {}
+        if game.delays and round.game.delay:
+            self.queue = new_queue(game.delays, round.game.delay, round.seeds, round.parcels())
 
     def states(self) -> list[State]:
         """Return all that the runs hold, beside their round."""
-        return [self.ledger, *(state for _, state in self.layers)]
+        return [self.ledger, self.queue, *(state for _, state in self.layers)]
 
     def restart(self, seeds: Keys) -> Self:
         """Return a batch of as many new runs, which takes the place of this one.
@@ -172,6 +177,20 @@ class Batch(PicklesWithoutCaches, ABC):
     @abstractmethod
     def steps(self) -> Steps:
         """Return a round's steps, from the actions in ``round`` to the losses there."""
+
+    def delaying(self) -> Steps:
+        """Return the steps that hold back the loss just paid, and show what arrives instead."""
+        if not self.queue:
+            return []
+        round, game = self.round, self.game.description
+        return delivering(
+            self.queue,
+            round.arrived,
+            round.parcels(),
+            round.loss,
+            game.horizon,
+            game.observed_range,
+        )
 
     @functools.cached_property
     def round_steps(self) -> Steps:
@@ -228,7 +247,8 @@ class Batch(PicklesWithoutCaches, ABC):
     def cells(self) -> int:
         """Count the numbers that a batch of one holds."""
         in_states = sum(count_cells(state.values()) for state in self.states())
-        return count_cells(self.round.arrays()) + in_states
+        waiting = self.queue["queue"].size if self.queue else 0
+        return count_cells(self.round.arrays()) + in_states + waiting
 
     @abstractmethod
     def painter(self, run: int) -> Painter:

@@ -108,6 +108,10 @@ class Description:
         """`check_declared`, for a player that shares the game's round and needs no ``step``."""
         return self.check_declared(policies, runs)
 
+    def admitted(self, action: ArrayLike) -> ArrayLike:
+        """Return what ``step`` is given for a one-run agent's action: most often, that itself."""
+        return action
+
     def observation_space(self) -> gym.spaces.Box:
         return note_loss(gym.spaces.Box(*self.observed_range, shape=(1,), dtype=np.float64))
 
@@ -134,6 +138,7 @@ class Round(PicklesWithoutCaches, ABC):
         policy: p_t, or the centre of the points played. NaN where it is not known.
         loss: What each run observed in the latest round.
         spare: A number a run, for any step to work in.
+        arrived: Under delays, the entries of ``info`` that tell what has arrived.
         reads_info: Whether an agent needs more of a step than its observation.
     """
 
@@ -148,6 +153,7 @@ class Round(PicklesWithoutCaches, ABC):
         self.is_declared = np.zeros(1, dtype=np.int64)
         self.loss = aligned(self.runs, fill=nearest_zero(game.observed_range))
         self.spare = aligned(self.runs)
+        self.arrived: State = {}
         self.reads_info = True
         low, high = game.observed_range
         slack = ROUNDING * max(abs(low), abs(high))  # A loss may have been through float32.
@@ -155,7 +161,11 @@ class Round(PicklesWithoutCaches, ABC):
 
     def arrays(self) -> list[np.ndarray]:
         """Return every array that play changes."""
-        return [self.policy, self.is_declared, self.loss, self.spare]
+        return [self.policy, self.is_declared, self.loss, self.spare, *self.arrived.values()]
+
+    def parcels(self) -> dict[str, np.ndarray]:
+        """Return the arrays that arrive with a late loss, by their names in ``info``."""
+        return {}
 
     def restart(self, seeds: Keys) -> None:
         """Put every array back as it began. A subclass renews here what it draws from the seeds."""

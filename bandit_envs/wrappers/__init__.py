@@ -3,12 +3,13 @@
 from bandit_envs.arms.adaptive import AdaptiveAdversary, BatchAdversary, CompiledAdversary
 from bandit_envs.arms.adversaries import FrequencyAdversary, GreedyAdversary, ThresholdAdversary
 from bandit_envs.arms.corruption import CorruptionAdversary
-from bandit_envs.arms.wrappers import DelayedFeedback, FullInformation, SwitchingCost
+from bandit_envs.arms.wrappers import FullInformation
 from bandit_envs.convex.adaptive import AdaptiveConvexAdversary
 from bandit_envs.convex.wrappers import GradientFeedback, TwoPointFeedback
 from bandit_envs.wrappers.declared import DeclaredPolicy, VectorDeclaredPolicy
 from bandit_envs.wrappers.features import HistoryFeatures, VectorHistoryFeatures
 from bandit_envs.wrappers.regret_reward import RegretReward, VectorRegretReward
+from bandit_envs.wrappers.rules import DelayedFeedback, SwitchingCost
 
 __all__ = [
     "AdaptiveAdversary",

@@ -93,6 +93,7 @@ def test_a_wrapper_that_changes_nothing_changes_no_run(name):
     tried = {"thompson", "ucb1", "exp3-delay", "squarecb", "bgd", "baseline-descent"}
     agents = sorted(tried & set(RECORDED.agent[RECORDED.game == name]))
     assert agents
+    assert made(IDLE["no cost"], IDLE["no delay"], over=name)  # Every family takes these two.
     for agent in agents:
         right = play(bare(name), agent, 3)
         for kind, wrap in IDLE.items():

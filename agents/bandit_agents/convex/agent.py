@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 
+from bandit_agents.convex.late import LateUpdate
 from bandit_agents.convex.rule import Rule
 from bandit_agents.core.agent import Agent
 from bandit_agents.core.player import Player, Tick
@@ -29,9 +30,12 @@ class ConvexPlayer(Player):
         keys = stream_keys(round.seeds, "agent")
         self.state = new_state(rule.values, keys)
         round.declare(round.game.domain.centre[:, None])
+        is_late = rule.update and round.game.is_delayed
+        self._late_update = LateUpdate(rule, self.state, round) if is_late else None
 
     def cells(self) -> int:
-        return count_cells(self.state.values())
+        waiting = self._late_update.cells() if self._late_update else 0
+        return count_cells(self.state.values()) + waiting
 
     def choosing(self) -> Steps:
         round, propose = self.round, self.rule.propose
@@ -45,6 +49,8 @@ class ConvexPlayer(Player):
         return steps
 
     def learning(self) -> Steps:
+        if self._late_update:
+            return self._late_update.steps()
         round, rule = self.round, self.rule
         steps = bind_named(rule.update, self.state, round.feedback("bandit", False).shown())
         if rule.update and rule.scale:
@@ -100,7 +106,13 @@ class ConvexAgent(Agent):
             )
         if game.queries == 2 and self.feedback != "two-point" and not self.plays_two_points:
             raise ValueError(f"{name} plays one point a round, and this game takes two")
-        return ConvexPlayer(self.rule(game), round)
+        rule = self.rule(game)
+        if game.is_delayed and rule.update and rule.recalled is None:
+            raise ValueError(
+                f"{name} needs each loss in its own round, and these are delayed: try bgd or "
+                "baseline-descent"
+            )
+        return ConvexPlayer(rule, round)
 
     def tuned_values(self, game: Description) -> Mapping[str, Any]:
         rule = self.start(game.new_round(as_seeds([0]))).rule

@@ -14,22 +14,25 @@ from bandit_envs.kernels import inline, kernel, zeros
 
 
 @inline
-def _surprise(low: float, high: float, baseline: Vector, t: int, loss: Vector, e: Vector) -> None:
+def _surprise(
+    low: float, high: float, baseline: Vector, has_baseline: Vector, t: int, loss: Vector, e: Vector
+) -> None:
     """Take e before the baseline moves, or the estimate of the gradient would be rescaled."""
     rate = 1 / math.sqrt(t + 1)
     for run in range(len(loss)):
-        before = baseline[run] if t > 0 else (low + high) / 2
+        before = baseline[run] if has_baseline[run] else (low + high) / 2
+        has_baseline[run] = 1
         e[run] = loss[run] - before
         baseline[run] = min(max(before + rate * e[run], low), high)
 
 
 @kernel
 def normalized_step(
-    step: float, low: float, high: float, baseline: Vector, squares: Vector, u: Matrix, t: int,
-    loss: Vector, y: Matrix, spare: Vector,
+    step: float, low: float, high: float, baseline: Vector, has_baseline: Vector, squares: Vector,
+    u: Matrix, t: int, loss: Vector, y: Matrix, spare: Vector,
 ) -> None:  # fmt: skip
     e = spare
-    _surprise(low, high, baseline, t, loss, e)
+    _surprise(low, high, baseline, has_baseline, t, loss, e)
     for run in range(len(loss)):
         squares[run] += e[run] * e[run]
         e[run] = e[run] / math.sqrt(squares[run]) if squares[run] > 0 else 0.0
@@ -38,10 +41,10 @@ def normalized_step(
 
 @kernel
 def shrinking_step(
-    step: float, start: float, low: float, high: float, baseline: Vector, u: Matrix, t: int,
-    loss: Vector, y: Matrix, spare: Vector,
+    step: float, start: float, low: float, high: float, baseline: Vector, has_baseline: Vector,
+    u: Matrix, t: int, loss: Vector, y: Matrix, spare: Vector,
 ) -> None:  # fmt: skip
-    _surprise(low, high, baseline, t, loss, spare)
+    _surprise(low, high, baseline, has_baseline, t, loss, spare)
     step_against(u, step / (t + 1 + start), spare, y)
 
 
@@ -114,7 +117,8 @@ class BaselineDescent(ConvexAgent):
     def rule(self, game: ConvexDescription) -> Rule:
         tuning = self.tuning(game)
         low, high = game.cost_range
-        values: dict[str, Any] = {"low": low, "high": high, "baseline": zeros()}
+        values: dict[str, Any] = {"low": low, "high": high, "recalled": ["u"]}
+        values |= {"baseline": zeros(), "has_baseline": zeros()}
         if tuning.start is None:
             return tuning.rule(game, normalized_step, tuning.eta, squares=zeros(), **values)
         return tuning.rule(game, shrinking_step, tuning.eta, start=tuning.start, **values)

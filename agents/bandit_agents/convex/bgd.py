@@ -67,7 +67,7 @@ class BGD(ConvexAgent):
 
     def rule(self, game: ConvexDescription) -> Rule:
         tuning = self.tuning(game)
-        return tuning.rule(game, constant_step, tuning.eta)
+        return tuning.rule(game, constant_step, tuning.eta, recalled=["u"])
 
 
 @dataclass(eq=False)
@@ -114,4 +114,4 @@ class BGDStrong(BGD):
 
     def rule(self, game: ConvexDescription) -> Rule:
         tuning = self.tuning(game)
-        return tuning.rule(game, shrinking_step, tuning.eta)
+        return tuning.rule(game, shrinking_step, tuning.eta, recalled=["u"])

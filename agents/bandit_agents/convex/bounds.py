@@ -136,7 +136,7 @@ def convex_bound(agent: object, game: Description) -> float | None:
 
     A subclass has none, since it may play another rule; nor has one with a method replaced.
     """
-    if not isinstance(game, ConvexDescription):
+    if not isinstance(game, ConvexDescription) or game.is_delayed or game.switching_cost:
         return None
     lipschitz, smoothness = game.lipschitz, game.smoothness
     if is_exactly(agent, OGD):

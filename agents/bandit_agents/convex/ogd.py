@@ -50,4 +50,4 @@ class OGD(ConvexAgent):
         return game.domain.outer_radius / (lipschitz * math.sqrt(game.horizon))
 
     def rule(self, game: ConvexDescription) -> Rule:
-        return Rule(propose_y, gradient_step, eta=self.rate(game))
+        return Rule(propose_y, gradient_step, recalled=[], eta=self.rate(game))

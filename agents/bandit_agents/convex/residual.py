@@ -95,6 +95,7 @@ class Residual(ConvexAgent):
         tuning = self.tuning(game)
         state = dict.fromkeys(["previous", "changes", "narrowing", "squares"], zeros())
         rule = tuning.rule(game, residual_step, tuning.eta, bound=game.bound, **state)
+        rule.recalled = ["u", "narrowing"]
         if self.adaptive:
             rule.propose = propose_narrowing
         return rule

@@ -1,5 +1,6 @@
 """What a compiled convex agent is made of."""
 
+from collections.abc import Sequence
 from typing import Any
 
 from bandit_envs.kernels import Kernel
@@ -18,6 +19,9 @@ class Rule:
             or ``gradient[coordinate, run]``.
         scale: After each update, y is projected onto the domain shrunk by this. ``None`` for a
             rule that keeps y inside by itself.
+        recalled: For a rule that can learn from late losses, the names of the state that
+            ``propose`` writes for ``update``. That is then played once for each loss that arrives,
+            with this state as it was in the loss's own round, and with the present ``t``.
         values: Constants, and state that is declared with `zeros`.
     """
 
@@ -27,7 +31,9 @@ class Rule:
         update: Kernel | None = None,
         *,
         scale: float | None = 1.0,
+        recalled: Sequence[str] | None = None,
         **values: Any,
     ) -> None:
         self.propose, self.update, self.scale = propose, update, scale
+        self.recalled = recalled
         self.values = values

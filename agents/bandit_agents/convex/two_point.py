@@ -67,4 +67,4 @@ class TwoPoint(ConvexAgent):
     def rule(self, game: ConvexDescription) -> Rule:
         tuning = self.tuning(game)
         step = tuning.eta * game.domain.free_dim / (2 * tuning.delta)
-        return tuning.rule(game, difference_step, step)
+        return tuning.rule(game, difference_step, step, recalled=["u"])

@@ -23,6 +23,7 @@ from bandit_envs.envs.observations import tapped
 from bandit_envs.envs.single import single_env
 from bandit_envs.streams import check_seed
 from bandit_envs.wrappers import DeclaredPolicy, RegretReward
+from bandit_envs.wrappers.actions import action_wrapper
 
 _OPENING_ROUNDS = 32
 _REWARD_IS_UNSEEN = (
@@ -56,13 +57,16 @@ def rounds(env: Env, agent: OneRunAgent, seed: int | None) -> Iterator[None]:
         base = single_env(env)
         is_shown = takes_observation(agent)
         watches_reward = _may_lose_a_reward(env, agent)
+        game = describe(env)
+        is_sent_as_it_is = action_wrapper(env) is not None
         terminated = truncated = False
         yield
         while not (terminated or truncated):
             action = agent.act(observation) if is_shown else agent.act()
             if policy_of and (policy := policy_of()) is not None:
                 base.declare(policy)
-            observation, reward, terminated, truncated, info = env.step(action)
+            sent = action if is_sent_as_it_is else game.admitted(action)
+            observation, reward, terminated, truncated, info = env.step(sent)
             seen = tap.latest if tap else observation
             if watches_reward and _changes_reward_alone(base.batch.round, seen, float(reward)):
                 warnings.warn(_REWARD_IS_UNSEEN.format(agent=label_of(agent)), stacklevel=1)
@@ -98,8 +102,8 @@ def _require_knows_of_delays(env: Env, agent: OneRunAgent) -> None:
         raise ValueError(
             f"these losses are delayed, and {type(agent).__name__}.observe would take obs[0] for "
             'this round\'s. Learn from the first info["arrivals"] of info["arrived_rounds"], '
-            '["arrived_arms"] and ["arrived_losses"], and set feedback = "delayed" on the class; '
-            "or write it as a BatchAgent"
+            f'["arrived_{describe(env).played}s"] and ["arrived_losses"], and set '
+            'feedback = "delayed" on the class; or write it as a BatchAgent'
         )
 
 
