@@ -3,15 +3,19 @@
 import functools
 import math
 from collections.abc import Iterable
-from typing import Any, NamedTuple, Protocol
+from dataclasses import dataclass
+from typing import Any, NamedTuple, NoReturn, Protocol, cast
 
 import numpy as np
+from numpy.lib.mixins import NDArrayOperatorsMixin
 
 from bandit_envs.arms.entries import pick
 from bandit_envs.arrays import Flags, Indices, Matrix, Vector, aligned
 from bandit_envs.core.layers import State
 from bandit_envs.core.round import Description, Feedback
 from bandit_envs.kernels import Prefix, Steps, bind, kernel
+
+_CHANCES_UNKNOWN = "seen.p is unknown: the agent draws its own arms, and has no policy()"
 
 
 class Seen(NamedTuple):
@@ -31,19 +35,42 @@ class Seen(NamedTuple):
     played: Flags
 
 
-class _UnknownChances(np.ndarray):
-    """NaNs that refuse arithmetic, which would fill an agent's state with them in silence."""
+@dataclass(frozen=True, eq=False)
+class _UnknownChances(NDArrayOperatorsMixin):
+    """NaNs that refuse to be read, since they would fill an agent's state in silence.
 
-    def __array_ufunc__(self, ufunc: np.ufunc, method: str, *inputs: Any, **kwargs: Any) -> Any:
-        if ufunc in (np.isnan, np.isfinite):
-            return ufunc(np.asarray(self))
-        raise ValueError("seen.p is unknown: the agent draws its own arms, and has no policy()")
+    This is no array, because torch reads an array's memory without asking it.
+    """
+
+    shape: tuple[int, ...]
+
+    def __len__(self) -> NoReturn:  # Torch asks this first, and hides the errors of what follows.
+        raise ValueError(_CHANCES_UNKNOWN)
+
+    def __getitem__(self, index: Any) -> "_UnknownChances":
+        shape = np.empty(self.shape)[index].shape
+        if not shape:
+            raise ValueError(_CHANCES_UNKNOWN)
+        return _UnknownChances(shape)
+
+    def __array__(self, *args: object, **kwargs: object) -> NoReturn:
+        raise ValueError(_CHANCES_UNKNOWN)
+
+    def __array_ufunc__(self, ufunc: np.ufunc, *args: object, **kwargs: object) -> Flags:
+        if ufunc not in (np.isnan, np.isfinite):
+            raise ValueError(_CHANCES_UNKNOWN)
+        return np.full(self.shape, ufunc is np.isnan)
+
+    def copy(self) -> "_UnknownChances":
+        return self
 
 
 def for_learning(columns: Iterable[np.ndarray]) -> Seen:
     """Return records for a user's ``learn``."""
     seen = Seen._make(columns)
-    return seen._replace(p=seen.p.view(_UnknownChances)) if math.isnan(seen.p[0]) else seen
+    if math.isnan(seen.p[0]):
+        return seen._replace(p=cast(Vector, _UnknownChances(seen.p.shape)))
+    return seen
 
 
 @kernel

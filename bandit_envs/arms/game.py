@@ -26,6 +26,7 @@ from bandit_envs.core.exchange import taker
 from bandit_envs.core.game import Batch, Game
 from bandit_envs.core.layers import State
 from bandit_envs.core.ledger import Scores, balance
+from bandit_envs.core.policy_function import HALF_PRECISION_SUM, as_choice, is_tensor
 from bandit_envs.core.queue import new_arrivals, read_arrivals
 from bandit_envs.core.rendering import Painter
 from bandit_envs.core.round import Action, Columns, Description, Round, nearest_zero
@@ -76,7 +77,8 @@ class ArmsDescription(Description):
         return self.check_stated(policies, runs)
 
     def check_stated(self, policies: ArrayLike, runs: int | None) -> Matrix:
-        given = numeric("p", policies)
+        may_be_half = is_tensor(policies) or getattr(policies, "itemsize", None) == 2
+        given = numeric("p", as_choice("p", policies, False) if may_be_half else policies)
         shape = (self.arms,) if runs is None else (runs, self.arms)
         if given.shape != shape:
             raise ValueError(f"p must have shape {shape}, a weight an arm, got {given.shape}")
@@ -84,7 +86,10 @@ class ArmsDescription(Description):
         p = np.empty((self.arms, len(rows)))
         run = read_distributions.run(rows, False, p)
         if run >= 0:
-            raise ValueError(f"p must be finite, not negative, and sum to 1, got {rows[run]}")
+            raise ValueError(
+                f"p must be finite, not negative, and sum to 1, got {rows[run]}"
+                + _advice_on_rounding(rows[run])
+            )
         return p
 
     def new_round(self, seeds: Keys) -> "ArmsRound":
@@ -278,7 +283,14 @@ def bad_distribution(name: str, p: Vector, t: int) -> str:
     return (
         f"{name} must give a p_t that is finite, not negative, and sums to 1, but in round {t} "
         f"it gave {np.array2string(p, threshold=12)}, whose sum is {p.sum():.9g}"
+        + _advice_on_rounding(p)
     )
+
+
+def _advice_on_rounding(p: Vector) -> str:
+    if (p >= 0).all() and abs(p.sum() - 1) <= HALF_PRECISION_SUM:
+        return ". If it was computed in half precision, divide it by its sum in float32"
+    return ""
 
 
 def new_ledger(arms: int, runs: int, fee: float, offset: float) -> State:

@@ -21,8 +21,8 @@ if TYPE_CHECKING:
 Memory = Any
 """The state of a user's policy. It is theirs to choose: most often an array, or a tuple of them."""
 
-# How far from 1 the sum of a softmax in float16 or bfloat16 may be.
-_HALF_PRECISION_SUM = 2**-6
+HALF_PRECISION_SUM = 2**-6
+"""How far from 1 the sum of a softmax in float16 or bfloat16 may be."""
 
 
 def is_tensor(value: object) -> "TypeGuard[Tensor]":
@@ -57,9 +57,9 @@ def as_choice(name: str, output: object, is_unbounded: bool) -> np.ndarray:
         size = dtype.itemsize
     if is_whole and numbers.ndim == 1:
         return numbers.astype(np.int64)
-    if size == 2 and numbers.ndim == 2:
-        sums = numbers.sum(axis=1, keepdims=True)
-        return numbers / np.where(abs(sums - 1) <= _HALF_PRECISION_SUM, sums, 1)
+    if size == 2 and numbers.ndim:
+        sums = numbers.sum(axis=-1, keepdims=True)
+        return numbers / np.where(abs(sums - 1) <= HALF_PRECISION_SUM, sums, 1)
     return numbers
 
 

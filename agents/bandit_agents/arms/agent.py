@@ -50,7 +50,9 @@ class ArmsPlayer(Player):
         self.rule = rule
         self._feedback = round.feedback(feedback, scaled=True)
         self.costly_policy = rule.costly_policy and self.game.actions == "arm"
-        self._draw = rule.draw if self.costly_policy or not rule.costly_policy else None
+        # A draw that only saves time is of no use where p_t must be sent anyway.
+        is_draw_needless = rule.costly_policy and self.game.actions != "arm"
+        self._draw = None if is_draw_needless else rule.draw
         self.draws_own_arm[0] = self._draw is not None
         self._keeps_policy = not self.costly_policy or self.game.reads_policy
         if rule.policy is None and rule.update:

@@ -9,7 +9,7 @@ from typing import Self
 from numpy.typing import ArrayLike
 
 from bandit_agents.comparison.playing.generators import check_generators
-from bandit_agents.core.agent import Agent, has_users_code, is_compiled, plays_batches
+from bandit_agents.core.agent import Agent, has_users_code, is_compiled
 from bandit_agents.core.copies import sends_distributions, start_player
 from bandit_agents.core.names import label_of, make_agent
 from bandit_agents.core.player import Player
@@ -43,9 +43,8 @@ def seat_agent(spec: AgentLike, matrix: MatrixGame, seat: int, horizon: int) -> 
     game = seat_game(matrix, seat, horizon)
     try:
         agent = make_agent(spec)
-        agent = (
-            copied(agent, name=label_of(spec)) if agent is spec or has_users_code(agent) else agent
-        )
+        if agent is spec or has_users_code(agent):
+            agent = copied(agent, name=label_of(spec))
         if isinstance(agent, Agent):
             feedback = "full" if agent.feedback == "full" else "bandit"
             sends_policy = agent.action_mode == "distribution"
@@ -55,7 +54,7 @@ def seat_agent(spec: AgentLike, matrix: MatrixGame, seat: int, horizon: int) -> 
         actions = "distribution" if sends_policy else "arm"
         seated = Seated(agent, dataclasses.replace(game, actions=actions, feedback=feedback))
         seated.start(seated.game.description.new_round(as_seeds([0])))
-        if not plays_batches(agent):
+        if has_users_code(agent) and not is_compiled(agent):
             check_generators(lambda: (BanditEnv(seated.game), copy.deepcopy(agent)))
     except Exception as error:
         error.add_note(f"while {label_of(spec)} took seat {seat} of {matrix.name}")

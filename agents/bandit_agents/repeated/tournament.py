@@ -25,7 +25,7 @@ from bandit_envs.checks import MAX_RUNS, one_of, whole
 from bandit_envs.core.game import Batch
 from bandit_envs.repeated.matrix import MatrixGame
 from bandit_envs.repeated.seats import frequencies, joint_scores
-from bandit_envs.streams import check_seed, run_seeds
+from bandit_envs.streams import as_seeds, check_seed, run_seeds
 
 MAX_PAIRINGS = 10_000
 _PATH_POINTS = 400
@@ -148,7 +148,10 @@ def _first_run(match: Match) -> list[SeatPath]:
     """Play run 0 again, alone, and follow each seat."""
 
     def giving_policy(seated: Seated) -> Seated:
+        """Have a compiled agent work out a p_t that it would otherwise skip."""
         if not is_compiled(seated.agent):
+            return seated
+        if not seated.start(seated.game.description.new_round(as_seeds([0]))).costly_policy:
             return seated
         layers = (*seated.game.layers, WantsPolicy())
         return Seated(seated.agent, dataclasses.replace(seated.game, layers=layers))

@@ -37,11 +37,6 @@ from bandit_envs.envs.specs import SB3Model
 from bandit_envs.wrappers.actions import action_wrapper
 
 MAX_FRAMES = 10_000
-_NOTED = ("algo", "reward", "features", "frames", "wrappers", "horizon", "games", "steps")
-_HYPERPARAMETERS = (
-    "learning_rate", "gamma", "gae_lambda", "ent_coef", "vf_coef", "n_steps", "n_epochs",
-    "batch_size", "tau",
-)  # fmt: skip
 
 
 @dataclass(eq=False)
@@ -109,12 +104,7 @@ class SB3Agent(Agent):
         self.action_mode = "arm" if is_discrete else self._note["actions"] or "distribution"
 
     def training(self) -> dict[str, object]:
-        saved = self._saved
-        noted = {name: self._note[name] for name in _NOTED if name in self._note}
-        numbers = {x: saved[x] for x in _HYPERPARAMETERS if isinstance(saved.get(x), int | float)}
-        sizes = [tuple(weights.shape) for weights in saved["policy"].parameters()]
-        network = {"kind": saved["policy_class"].__name__, "the shape of the weights": sizes}
-        return noted | numbers | network
+        return notes.training_of(self._saved, self._note)
 
     def _find_normalizer(self) -> Normalizer | None:
         if self.normalize is False:

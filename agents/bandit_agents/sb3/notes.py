@@ -29,8 +29,13 @@ NOTE = "bandit_envs"
 STATISTICS = "bandit_envs_statistics"
 """The attribute that refers to its normalizers' statistics, so that SB3 saves the latest."""
 
-
 _RESTORED = "is_restored"
+_NOTED = ("algo", "reward", "features", "frames", "wrappers", "horizon", "games", "steps")
+_HYPERPARAMETERS = (
+    "learning_rate", "gamma", "gae_lambda", "ent_coef", "vf_coef", "n_steps", "n_epochs",
+    "batch_size", "clip_range", "max_grad_norm", "target_kl", "normalize_advantage", "tau",
+    "buffer_size", "learning_starts", "gradient_steps", "exploration_fraction", "policy_delay",
+)  # fmt: skip
 
 
 def load(content: bytes, name: str) -> dict[str, Any]:
@@ -165,6 +170,20 @@ def note_of(saved: dict[str, Any]) -> dict[str, Any]:
         looks_so = env is None and _looks_normalized(saved.get("_last_obs"), space)
         note["normalized"] = None if _is_erased(saved) else looks_so
     return note
+
+
+def training_of(saved: dict[str, Any], note: dict[str, Any]) -> dict[str, object]:
+    """Return all that tells a model's training from another, and not one seed from another."""
+    found: dict[str, object] = {name: note[name] for name in _NOTED if name in note}
+    # A file does not name its algorithm, but one algorithm lacks another's hyperparameters.
+    for name in _HYPERPARAMETERS:
+        value = saved.get(name)
+        found[name] = value(1.0) if callable(value) else value  # A schedule, at its start.
+    policy = saved["policy"]
+    found["kind"] = saved["policy_class"].__name__
+    found["the shape of the weights"] = [tuple(weights.shape) for weights in policy.parameters()]
+    found["the kinds of layer"] = sorted({type(layer).__name__ for layer in policy.modules()})
+    return found
 
 
 def _looks_normalized(last: object, space: gym.Space[Any]) -> bool:

@@ -5,11 +5,21 @@ import numpy as np
 import pytest
 from scipy.special import softmax
 
-from bandit_agents import ArmsAgent, BatchAgent, Batched, Policy, attack, compare, make_agent, play
+from bandit_agents import (
+    ArmsAgent,
+    BatchAgent,
+    Batched,
+    Policy,
+    attack,
+    compare,
+    make_agent,
+    play,
+    tournament,
+)
 from bandit_agents.arms import weights
 from bandit_agents.arms.rule import Rule
 from bandit_agents.theory import worst_case_regret
-from bandit_envs import describe
+from bandit_envs import declare, describe
 from bandit_envs.arms.feedback import Seen
 from bandit_envs.arrays import Indices, Keys, Matrix, Vector
 from bandit_envs.kernels import kernel, zeros
@@ -271,3 +281,40 @@ def test_played_marks_the_agents_own_arm_so_that_full_feedback_gives_bandit_feed
 def test_a_softmax_in_half_precision_is_a_law():
     thirds = Policy(lambda obs: np.full((len(obs), 3), 1 / 3, np.float16))
     assert regrets(IID, thirds, 5, arms=3).loss.equals(regrets(IID, "uniform", 5, arms=3).loss)
+
+
+@pytest.mark.parametrize(
+    "read",
+    [
+        np.asarray,
+        lambda p: np.maximum(p, 0.01),
+        lambda p: 1 / p[:, None],
+        lambda p: p[0],
+        lambda p: pytest.importorskip("torch").tensor(p),
+        lambda p: pytest.importorskip("torch").as_tensor(p),
+    ],
+)
+def test_unknown_chances_cannot_be_read_in_any_library(read):
+    class Reading(Hidden):
+        def learn(self, seen):
+            assert np.isnan(seen.p[seen.played]).tolist() == [True] * len(seen.run)
+            read(seen.p)
+
+    with pytest.raises(ValueError, match=r"seen\.p is unknown"):
+        regrets(IID, Reading(), 5)
+
+
+def test_a_declared_law_may_be_in_half_precision_too():
+    sevenths = np.full(7, 1 / 7, np.float16)
+    env = gym.make(GREEDY, arms=7, horizon=1, actions="arm")
+    env.reset(seed=0)
+    with pytest.raises(ValueError, match="half precision"):
+        declare(env, sevenths.astype(np.float32))
+    declare(env, sevenths)
+    assert env.step(0)[4]["expected_regret"] == pytest.approx(1 / 7)
+
+
+def test_a_rule_that_states_no_law_plays_in_a_tournament():
+    results = tournament("matching-pennies", [Compiled(draw=leader)], horizon=20, runs=3)
+    assert results.runs.last_nash_conv.isna().all()
+    assert results.runs.loss.sum() == 3 * 20

@@ -251,3 +251,15 @@ def test_a_study_sweeps_the_opponent(tmp_path):
     runs = run_study({"agents": ["exp3"], "runs": 2, "env": [env]}, tmp_path / "out").runs
     played = tournament("rock-paper-scissors", ["exp3", "ucb1"], 20, 2).runs
     assert list(runs.loss) == list(played.loss[:8:2])
+
+
+def test_a_batch_opponent_with_a_constant_seed_is_refused():
+    class Alike(BatchAgent):
+        def begin(self, game, runs, rng):
+            self.generator = np.random.default_rng(1)
+
+        def choose(self, obs):
+            return np.full(len(obs), self.generator.integers(2))
+
+    with pytest.raises(ValueError, match=r"same numbers from the generator Alike\.generator"):
+        gym.make("RepeatedGame-v0", game="matching-pennies", opponent=Alike())

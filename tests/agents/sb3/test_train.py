@@ -14,7 +14,7 @@ from helpers import ROOT
 pytest.importorskip("sb3_contrib")
 
 import torch
-from stable_baselines3 import DQN, PPO
+from stable_baselines3 import A2C, DQN, PPO
 from stable_baselines3.common.callbacks import BaseCallback
 from stable_baselines3.common.logger import KVWriter, Logger
 from tensorboard.backend.event_processing.event_accumulator import EventAccumulator
@@ -198,3 +198,25 @@ def test_examples(example, sizes, rows, capsys):
     runpy.run_path(str(ROOT / "examples" / f"{example}.py"))["main"](horizon=10, **sizes)
     printed = capsys.readouterr().out
     assert [row for row in rows if row not in printed] == []
+
+
+@pytest.mark.parametrize(
+    ("kind", "more", "differing"),
+    [
+        (PPO, {}, None),
+        (PPO, {"learning_rate": lambda left: 0.1 * left}, "learning_rate"),
+        (PPO, {"clip_range": 0.01}, "clip_range"),
+        (PPO, {"policy_kwargs": {"activation_fn": torch.nn.ReLU}}, "layer"),
+        (A2C, {}, "n_epochs"),
+    ],
+)
+def test_only_seeds_of_one_training_are_one_method(kind, more, differing, tmp_path):
+    shared = {"learning_rate": lambda left: 1e-3 * left, "n_steps": 64, "gae_lambda": 0.9}
+    first = PPO("MlpPolicy", gym.make(ID, **GAME), seed=0, **shared)
+    kind("MlpPolicy", gym.make(ID, **GAME), seed=1, **shared | more).save(tmp_path / "other.zip")
+    method = {"method": [first, str(tmp_path / "other.zip")]}
+    if differing:
+        with pytest.raises(ValueError, match=f"mixes two trainings.*{differing} is"):
+            compare(ID, method, env_kwargs=GAME, runs=2)
+    else:
+        assert compare(ID, method, env_kwargs=GAME, runs=2).summary().training_seeds[0] == 2

@@ -16,7 +16,9 @@ GAME = ["env", "horizon"]
 MATCH = [*GAME, "agent"]
 TRAINING_SEED = "training_seed"
 CONFIDENCE = 0.95
+# A mean rests on a few runs if it is as skewed as when this many lie far from the rest.
 _FEW_RUNS = 6
+# Runs that differ by no more than this share of their mean are equal.
 _ROUNDING = 1e-9
 _RESAMPLES = 1000
 _RESAMPLED_PARTS = 20
