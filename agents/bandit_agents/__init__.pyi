@@ -47,6 +47,8 @@ from .convex.bgd import BGDStrong as BGDStrong
 from .convex.centre import Centre as Centre
 from .convex.newton import Newton as Newton
 from .convex.ogd import OGD as OGD
+from .convex.paired import PairedDescent as PairedDescent
+from .convex.pbgd import PBGD as PBGD
 from .convex.residual import Residual as Residual
 from .convex.two_point import TwoPoint as TwoPoint
 from .core.agent import Agent as Agent

@@ -6,6 +6,8 @@ AGENTS = {
     "bgd-strong": "bandit_agents.convex.bgd:BGDStrong",
     "residual": "bandit_agents.convex.residual:Residual",
     "baseline-descent": "bandit_agents.convex.baseline:BaselineDescent",
+    "paired-descent": "bandit_agents.convex.paired:PairedDescent",
+    "pbgd": "bandit_agents.convex.pbgd:PBGD",
     "two-point": "bandit_agents.convex.two_point:TwoPoint",
     "scrible": "bandit_agents.convex.barrier:SCRiBLe",
     "saha-tewari": "bandit_agents.convex.barrier:SahaTewari",

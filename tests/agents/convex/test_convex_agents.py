@@ -52,7 +52,7 @@ def test_every_point_is_feasible_before_the_environment_projects(kind, dim, seed
         # A target outside the domain presses the agents against its boundary.
         outside = {} if name == "scrible" else {"cost": Quadratic(domain.centre + 5, scale=0.01)}
         env = env_for(name, domain=domain, horizon=300, noise=0.1, **outside)
-        agent = make_agent(name) if name == "centre" else make_agent(name, eta=eta)
+        agent = make_agent(name, **{"eta": eta} if hasattr(make_agent(name), "eta") else {})
         _, points, _ = trace(env, agent, 120, seed)
         assert min(slack(x).min() for x in points.reshape(-1, domain.dim)) > -1e-12, name
 
