@@ -5,7 +5,6 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from bandit_agents.arms.weights import softmax
 from bandit_agents.convex.agent import ConvexAgent, ConvexPlayer
 from bandit_agents.convex.rule import Rule
 from bandit_agents.convex.spherical import Tuning, fit_inside, step_against
@@ -13,6 +12,7 @@ from bandit_envs.arrays import Matrix, Stack, Vector
 from bandit_envs.convex.round import ConvexDescription, ConvexRound
 from bandit_envs.core.layers import bind_named
 from bandit_envs.core.round import Round
+from bandit_envs.elementary import exp
 from bandit_envs.kernels import Steps, kernel, zeros
 
 
@@ -34,16 +34,28 @@ def charge_and_step(
 
 @kernel
 def mix_learners(
-    learners: Stack, charges: Matrix, weights: Matrix, y: Matrix, spare: Vector
+    learners: Stack, charges: Matrix, least: Vector, total: Vector, y: Matrix, spare: Vector
 ) -> None:
+    """Make y the learners' mean, with weights in proportion to ``exp(-charge)``."""
     count, dim, runs = learners.shape
-    softmax(charges, 1.0, 0.0, weights, spare)
+    weight = spare
+    least[:] = np.inf
+    for learner in range(count):
+        for run in range(runs):
+            least[run] = min(least[run], charges[learner, run])
+    total[:] = 0.0
+    y[:] = 0.0
+    for learner in range(count):
+        for run in range(runs):
+            # The least charge cancels in the ratio, and keeps the largest weight at 1.
+            weight[run] = exp(least[run] - charges[learner, run])
+            total[run] += weight[run]
+        for i in range(dim):
+            for run in range(runs):
+                y[i, run] += weight[run] * learners[learner, i, run]
     for i in range(dim):
         for run in range(runs):
-            y[i, run] = 0.0
-        for learner in range(count):
-            for run in range(runs):
-                y[i, run] += weights[learner, run] * learners[learner, i, run]
+            y[i, run] /= total[run]
 
 
 class PBGDPlayer(ConvexPlayer):
@@ -109,7 +121,8 @@ class PBGD(ConvexAgent):
             centre=domain.centre,
             learners=zeros(count, game.dim),
             charges=zeros(count),
-            weights=zeros(count),
+            least=zeros(),
+            total=zeros(),
         )
 
     def start(self, round: Round) -> ConvexPlayer:
