@@ -1,6 +1,8 @@
 """Users' own pieces: a batch at a time beside one run at a time, and what the checks cost.
 
 python benchmarks/users.py
+
+It takes some minutes, most of them for the adversary that writes its costs.
 """
 
 import collections
@@ -19,7 +21,12 @@ from bandit_envs.arms.feedback import Seen
 from bandit_envs.arrays import Matrix, Vector
 from bandit_envs.convex import Function
 from bandit_envs.kernels import kernel, zeros
-from bandit_envs.wrappers import AdaptiveAdversary, BatchAdversary
+from bandit_envs.wrappers import (
+    AdaptiveAdversary,
+    AdaptiveConvexAdversary,
+    BatchAdversary,
+    BatchConvexAdversary,
+)
 
 IID, RUNS = "StochasticBandit-v0", 1000
 # A one-run twin plays two of its runs again as a check, which among fewer would flatter the batch.
@@ -98,6 +105,43 @@ def crowded(base: type):
     return lambda horizon: kind(gym.make(IID, arms=3, horizon=horizon))
 
 
+class Fleeing:
+    """A convex adversary for one run or for many, which steers the cost or writes it."""
+
+    bound = (0, 4)
+
+    def start(self, *arguments):
+        self.last = np.zeros((*arguments[:-1], self.domain.dim))
+
+    def observe(self, x):
+        self.last = x
+
+
+class Steering(Fleeing):
+    def choose_direction(self, y, direction):
+        return (direction - self.last) / 2
+
+
+class Writing(Fleeing):
+    def choose_cost(self, y):
+        target = 0.2 - self.last / 2
+        return lambda x: ((x - target) ** 2).sum(axis=-1)
+
+
+def convex_adversaries() -> dict[str, tuple[float, float]]:
+    def against(rule: type, base: type, runs: int) -> float:
+        kind = type("Adversary", (rule, base), {})
+        return rate(lambda horizon: kind(gym.make("BanditConvex-v0", horizon=horizon)), "bgd", runs)
+
+    return {
+        f"A convex adversary that {does} the cost": (
+            against(rule, BatchConvexAdversary, RUNS),
+            against(rule, AdaptiveConvexAdversary, FEW_RUNS),
+        )
+        for does, rule in {"steers": Steering, "writes": Writing}.items()
+    }
+
+
 def tracking(batched: bool, fixed: bool, dim: int = 2) -> Function:
     def target(t):
         return 0.3 if fixed else np.sin(t / 50) / 2
@@ -151,6 +195,7 @@ def main() -> None:
         pairs[name] = tuple(
             rate("BanditConvex-v0", "bgd", cost=tracking(x, fixed)) for x in (True, False)
         )
+    pairs |= convex_adversaries()
     for name, (fast, slow) in pairs.items():
         print(f"{name}: {fast:,.0f} rounds a second, {fast / slow:.0f} times its one-run twin")
     for arms in 2, 10:

@@ -11,6 +11,7 @@ from bandit_envs.arrays import Indices, Keys, Stack, Vector
 from bandit_envs.checks import MAX_LOSS, real, whole
 from bandit_envs.convex.costs.base import CostSequence
 from bandit_envs.convex.costs.function import Functions
+from bandit_envs.convex.costs.written import FunctionsByRun
 from bandit_envs.convex.domains.base import MAX_DENSE_DIM, ClosedFormDomain, Domain
 from bandit_envs.convex.hindsight.best import Best, Hindsight
 from bandit_envs.convex.hindsight.each_round import RoundCosts, RoundMinima
@@ -19,7 +20,7 @@ from bandit_envs.convex.ledger import KEEPERS, charge_for_moving, settle
 from bandit_envs.convex.painter import ConvexPainter
 from bandit_envs.convex.round import ConvexDescription, ConvexRound, dearest_move
 from bandit_envs.core.game import Batch, Game
-from bandit_envs.core.layers import State
+from bandit_envs.core.layers import Hooks, State
 from bandit_envs.core.ledger import CURVE_POINTS, Scores, balance
 from bandit_envs.core.queue import require_room
 from bandit_envs.core.rendering import Painter
@@ -139,21 +140,30 @@ _SAMPLES = 256
 
 
 class ConvexBatch(Batch):
-    """``terms[term, run]`` are those of the latest round's cost."""
+    """In a round the cost is set, the ledger is settled, and then the layers observe.
+
+    Attributes:
+        sequence: The game's costs, or those that an adversary writes for these very runs.
+        terms: Those of the latest round's cost, ``[term, run]``.
+    """
 
     game: ConvexGame
     round: ConvexRound
 
     def __init__(self, game: ConvexGame, round: Round) -> None:
         super().__init__(game, round)
+        self.sequence = game.sequence
+        for layer, state in self.layers:
+            if isinstance(layer, Hooks):
+                self.sequence = state.get("sequence", self.sequence)
         keys = stream_keys(round.seeds, "losses")
-        self.schedule: State = game.sequence.schedule.start(keys) | {"keys": keys}
+        self.schedule: State = self.sequence.schedule.start(keys) | {"keys": keys}
         # Adversaries write on a copy of the terms, so that the schedule keeps its own.
         self.terms = self.schedule["terms"].copy() if game.steered else self.schedule["terms"]
         # A sum that this game does not need has no rows.
         sums = {
             "paid": zeros(),
-            "mean": zeros(len(self.terms) if game.sequence.summed and game.varies else 0),
+            "mean": zeros(len(self.terms) if self.sequence.summed and game.varies else 0),
             "spread": zeros(),
             "cheapest": zeros(0 if game.compiled else game.domain.dim),
             "least": zeros(),
@@ -163,7 +173,7 @@ class ConvexBatch(Batch):
         }
         low, high = game.description.loss_range
         stride = math.ceil(game.horizon / _SAMPLES)
-        samples = 0 if game.sequence.compiled else math.ceil(game.horizon / stride)
+        samples = 0 if self.sequence.compiled else math.ceil(game.horizon / stride)
         self.ledger = allocate(sums, round.runs) | {
             "log": np.zeros((game.horizon, game.logged_terms, round.runs)),
             "samples": np.zeros((samples, 1 + game.domain.dim)),
@@ -195,7 +205,7 @@ class ConvexBatch(Batch):
         ]
 
     def _setting_cost(self) -> Steps:
-        steps = self.game.sequence.schedule.filling(self.schedule)
+        steps = self.sequence.schedule.filling(self.schedule)
         if self.game.steered:
             steps.append(copying(self.schedule["terms"], self.terms))
         # What sets the cost is shown the centre y_t, and never this round's point.
@@ -210,7 +220,7 @@ class ConvexBatch(Batch):
         round = self.round
         steps: Steps = []
         for x, value in zip(round.points, round.values, strict=True):
-            steps += self.game.sequence.evaluating(self.terms, x, value, round.gradient)
+            steps += self.sequence.evaluating(self.terms, x, value, round.gradient)
         values = self.ledger | {
             "terms": self.terms,
             "clock": self.clock,
@@ -240,17 +250,17 @@ class ConvexBatch(Batch):
         game = self.game
         # An adversary's costs differ from run to run, so nothing solved of them can be shared.
         solved = None if game.steered else game.solved
-        return RoundCosts(game.sequence, self.terms, game.horizon, game.varies, solved)
+        return RoundCosts(self.sequence, self.terms, game.horizon, game.varies, solved)
 
     def _hindsight(self) -> Hindsight:
         game = self.game
         return Hindsight(
-            sequence=game.sequence,
+            sequence=self.sequence,
             schedule=self.schedule,
             ledger=self.ledger,
             mean_terms=self.ledger["mean"] if game.varies else self.terms,
             closed_form=game.closed_form,
-            is_shared=game.sequence.schedule.shared and not game.steered,
+            is_shared=self.sequence.schedule.shared and not game.steered,
             solved=game.solved,
         )
 
@@ -265,9 +275,9 @@ class ConvexBatch(Batch):
     def _check_costs_repeat(self) -> None:
         """Ask a user's cost for some of its past values, at the end and as the rounds double."""
         is_due = self.t == self.game.horizon or self.t >= 2 * self._rounds_checked
-        if isinstance(self.game.sequence, Functions) and is_due and self.t > self._rounds_checked:
+        if isinstance(self.sequence, Functions) and is_due and self.t > self._rounds_checked:
             rounds = range(0, self.t, self.ledger["stride"])
-            self.game.sequence.check_repeats(rounds, self.ledger["samples"])
+            self.sequence.check_repeats(rounds, self.ledger["samples"], self.round.runs)
             self._rounds_checked = self.t
 
     def scores_after(self, rounds: int | Indices) -> Scores:
@@ -293,10 +303,15 @@ class ConvexBatch(Batch):
     def comparators(self) -> Stack:
         if self.game.steered:
             return self.no_comparators()
-        if self.game.sequence.schedule.independent:
+        if self.sequence.schedule.independent:
             return self._hindsight().best_in_expectation(self.t, self.game.horizon)[None, None]
         return self._best().loss.copy()[None, None]
 
+    def cells(self) -> int:
+        # Each function that an adversary writes holds about a point for each run.
+        is_written = isinstance(self.sequence, FunctionsByRun)
+        return super().cells() + (self.game.horizon * self.game.domain.dim if is_written else 0)
+
     def painter(self, run: int) -> Painter:
         game = self.game
-        return ConvexPainter(self, run, game.horizon, game.sequence, game.curve_points)
+        return ConvexPainter(self, run, game.horizon, self.sequence.of_run(run), game.curve_points)

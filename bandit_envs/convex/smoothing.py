@@ -82,7 +82,7 @@ def latest_cost(env: Env) -> Callable[[ArrayLike], np.ndarray]:
         raise TypeError(f"expected a convex environment, got {env}")
     if batch.t == 0 and batch.game.varies:
         raise ValueError("no round has been played, and this game's cost changes with the round")
-    sequence = batch.game.sequence
+    sequence = batch.sequence
     terms = batch.terms.copy()
     t = max(batch.t - 1, 0)
 

@@ -4,7 +4,7 @@ from bandit_envs.arms.adaptive import AdaptiveAdversary, BatchAdversary, Compile
 from bandit_envs.arms.adversaries import FrequencyAdversary, GreedyAdversary, ThresholdAdversary
 from bandit_envs.arms.corruption import CorruptionAdversary
 from bandit_envs.arms.wrappers import FullInformation
-from bandit_envs.convex.adaptive import AdaptiveConvexAdversary
+from bandit_envs.convex.adaptive import AdaptiveConvexAdversary, BatchConvexAdversary
 from bandit_envs.convex.wrappers import GradientFeedback, TwoPointFeedback
 from bandit_envs.wrappers.declared import DeclaredPolicy, VectorDeclaredPolicy
 from bandit_envs.wrappers.features import HistoryFeatures, VectorHistoryFeatures
@@ -15,6 +15,7 @@ __all__ = [
     "AdaptiveAdversary",
     "AdaptiveConvexAdversary",
     "BatchAdversary",
+    "BatchConvexAdversary",
     "CompiledAdversary",
     "CorruptionAdversary",
     "DeclaredPolicy",

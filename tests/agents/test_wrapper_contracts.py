@@ -14,6 +14,7 @@ from bandit_envs.wrappers import (
     AdaptiveAdversary,
     AdaptiveConvexAdversary,
     BatchAdversary,
+    BatchConvexAdversary,
     CorruptionAdversary,
     DelayedFeedback,
     FullInformation,
@@ -54,6 +55,10 @@ class SameDirection(AdaptiveConvexAdversary):
         return direction
 
 
+class SameDirections(BatchConvexAdversary):
+    choose_direction = SameDirection.choose_direction
+
+
 class Shifted(Same):
     def __init__(self, env):
         low, high = Same(env).loss_range
@@ -67,6 +72,7 @@ IDLE = {
     "batch adversary": Same,
     "one-run adversary": SameForOneRun,
     "convex adversary": SameDirection,
+    "batch convex adversary": SameDirections,
     "no budget": lambda env: CorruptionAdversary(env, 0),
     "no cost": lambda env: SwitchingCost(env, 0),
     "no delay": lambda env: DelayedFeedback(env, 0),
@@ -111,6 +117,7 @@ COMMUTING = {
     "delay": lambda env: DelayedFeedback(env, 2),
     "full information": FullInformation,
     "new range": Shifted,
+    "same directions": SameDirections,
     "two points": TwoPointFeedback,
     "gradient": GradientFeedback,
 }

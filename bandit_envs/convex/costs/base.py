@@ -74,6 +74,10 @@ class CostSequence:
         """Whether its terms are a direction in the unit ball, which an adversary may choose."""
         return isinstance(self.schedule, Directions)
 
+    def of_run(self, run: int) -> "CostSequence":
+        """Return the costs of one run, for a sequence that has other functions for each."""
+        return self
+
     def _arguments(self, terms: Matrix, x: Matrix, value: Vector, gradient: Matrix) -> Values:
         return self.formula | {"terms": terms, "x": x, "value": value, "gradient": gradient}
 

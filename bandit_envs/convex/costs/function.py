@@ -29,7 +29,7 @@ _ROUNDING = 1e-9
 _FLOAT32_ROUNDING = 1e-4
 _PROBES = 4
 _NOT_FIXED = "the cost is marked fixed, but rounds 0 and {t} differ at {x}"
-_CELLS_AT_ONCE = 2**20
+CELLS_AT_ONCE = 2**20
 _FLOAT = np.dtype(np.float64)
 
 
@@ -94,7 +94,7 @@ class Function(Cost):
 
 
 @kernel
-def _add_rows(rows: Matrix, sums: Vector, errors: Vector, sizes: Vector) -> None:
+def add_rows(rows: Matrix, sums: Vector, errors: Vector, sizes: Vector) -> None:
     """Knuth's two-sum keeps what each addition rounds off, which differences of totals need."""
     for row in range(len(rows)):
         for i in range(rows.shape[1]):
@@ -118,7 +118,7 @@ class Functions(CostSequence):
         self.fixed = given.fixed
         self.has_gradient = given.gradient is not None
         # Differences take 2d points a solve, and all the solves hold theirs at once.
-        self.solves_ahead = _CELLS_AT_ONCE // domain.dim ** (1 if self.has_gradient else 2) // 2
+        self.solves_ahead = CELLS_AT_ONCE // domain.dim ** (1 if self.has_gradient else 2) // 2
         low, high = self.constants.low, self.constants.high
         self._slack = _ROUNDING * (high - low)
         self._range = low - self._slack, high + self._slack
@@ -198,17 +198,21 @@ class Functions(CostSequence):
         limits = {"values": value[:, None], "low": low, "high": high}
         return [evaluate, bind(run_outside, limits, explain)]
 
-    def check_repeats(self, rounds: range, samples: Matrix) -> None:
+    def of_run(self, run: int) -> "Functions":
+        return self
+
+    def check_repeats(self, rounds: range, samples: Matrix, runs: int) -> None:
         """Refuse a cost that hindsight would not find as play did.
 
         Args:
             samples: A row for each of the rounds: the cost that was paid, and then the point.
+            runs: How many runs took turns to give the samples.
         """
         paid = samples[: len(rounds), 0]
         tolerance = self._slack + _FLOAT32_ROUNDING * abs(paid).max()
-        call = self._caller("cost", (1,))
-        for t, then, point in zip(rounds, paid, samples[:, 1:], strict=False):
-            now = call(t, point[None])[0]
+        for place, (t, then) in enumerate(zip(rounds, paid, strict=True)):
+            point = samples[place, 1:]
+            now = self.of_run(place % runs)._caller("cost", (1,))(t, point[None])[0]
             if not abs(now - then) <= tolerance:
                 raise ValueError(
                     f"round {t} cost {then:.9g} at {point}, and costs {now:.9g} there when it is "
@@ -245,11 +249,11 @@ class Functions(CostSequence):
         totals = np.zeros((3, *stacked.shape[: 1 if name == "cost" else 2]))
         for index, (_, asked, rounds) in enumerate(questions):
             points = stacked[: max(ends[key] for key in keys[index:])]
-            while block := range(done, min(rounds, done + 1 + _CELLS_AT_ONCE // points.size)):
+            while block := range(done, min(rounds, done + 1 + CELLS_AT_ONCE // points.size)):
                 played = range(self._first_round + block.start, self._first_round + block.stop)
                 rows = self._outputs(name, played, points).reshape(len(block), -1)
                 done = block.stop
-                _add_rows.run(rows, *totals.reshape(3, -1))
+                add_rows.run(rows, *totals.reshape(3, -1))
             yield totals[:, : ends[keys[index]]][:, -len(asked) :].copy()
 
     def total(self, terms: Matrix, counts: Vector) -> FunctionTotal:

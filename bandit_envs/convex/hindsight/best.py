@@ -8,6 +8,7 @@ import numpy as np
 
 from bandit_envs.arrays import Indices, Matrix, Vector
 from bandit_envs.convex.costs.base import CostSequence
+from bandit_envs.convex.costs.written import FunctionsByRun
 from bandit_envs.convex.hindsight.certificate import TOLERANCE, CertificateError, UnprovedError
 from bandit_envs.convex.hindsight.solve import Solution, minimize
 from bandit_envs.convex.hindsight.totals import Total
@@ -60,7 +61,11 @@ class Hindsight:
         if self.is_shared:
             solution = self.solved.get(rounds) or self._solve_shared(rounds, checkpoints)
             return self._for_every_run(*solution)
-        found = [minimize([self._total(run, rounds)])[0] for run in range(self._runs)]
+        totals = (self._total(run, rounds) for run in range(self._runs))
+        if isinstance(self.sequence, FunctionsByRun):
+            found = minimize(list(totals), self.sequence.sums_by_run)
+        else:
+            found = [minimize([total])[0] for total in totals]
         losses, points, failures = zip(*found, strict=True)
         return Best(np.array(losses), np.stack(points, axis=1), next(filter(None, failures), None))
 
@@ -135,7 +140,7 @@ class Hindsight:
         if log.size:
             return self.sequence.total(log[:rounds, :, run].T.copy(), np.ones(rounds))
         key = self.schedule["keys"][run : run + 1]
-        return self.sequence.total(*self.sequence.schedule.history(key, rounds))
+        return self.sequence.of_run(run).total(*self.sequence.schedule.history(key, rounds))
 
     def _solve_shared(self, rounds: int, checkpoints: Sequence[int]) -> Solution:
         """Solve the total that every run shares, along with those of the checkpoints to come."""

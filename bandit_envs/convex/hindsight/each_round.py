@@ -10,6 +10,7 @@ import numpy as np
 from bandit_envs.arrays import Matrix, Vector
 from bandit_envs.convex.costs.base import CostSequence
 from bandit_envs.convex.costs.function import Functions
+from bandit_envs.convex.costs.written import FunctionsByRun
 from bandit_envs.convex.hindsight.certificate import TOLERANCE, CertificateError
 from bandit_envs.convex.hindsight.solve import Solution, minimize
 from bandit_envs.convex.layers import ConvexLayer
@@ -73,9 +74,14 @@ class RoundCosts:
         """Return the steps that write each run's least cost of the round, and its point."""
         sequence = self.sequence
         if isinstance(sequence, Functions):
+            runs = range(len(least)) if isinstance(sequence, FunctionsByRun) else None
 
             def find(t: int) -> None:
-                least[:], points.T[:] = self._minimum_of_function(sequence, t)
+                if runs is None:
+                    least[:], points.T[:] = self._minimum_of_function(sequence, t)
+                    return
+                for run in runs:
+                    least[run], points.T[run] = self._minimum_of_function(sequence.of_run(run), t)
 
             steps: Steps = [find]
             is_fixed = sequence.fixed

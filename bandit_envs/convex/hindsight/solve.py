@@ -247,11 +247,16 @@ Solution = tuple[float, Vector, UnprovedError | None]
 
 
 @thread_limit(1)
-def minimize(totals: list[Total]) -> list[Solution]:
+def minimize(
+    totals: list[Total], sums: Callable[[dict[int, Question]], Iterator[Stack]] | None = None
+) -> list[Solution]:
     """Minimize totals of one sequence of costs, listed from the fewest rounds to the most.
 
     The solves advance in step, so that one pass over a user's cost answers a question of each.
     They share nothing else: each starts from the centre, and gives the answer that it gives alone.
+
+    Args:
+        sums: For totals of different costs: answers their questions, given by each one's place.
     """
     start = first_points(totals[0].domain)
     sequence = totals[0].sequence
@@ -270,7 +275,8 @@ def minimize(totals: list[Total]) -> list[Solution]:
     while waiting:
         for name in "gradient", "cost":
             if asking := [index for index in sorted(waiting) if waiting[index][0] == name]:
-                answers = sequence.sums([waiting.pop(index) for index in asking])
+                questions = {index: waiting.pop(index) for index in asking}
+                answers = sums(questions) if sums else sequence.sums(list(questions.values()))
                 for index, answer in zip(asking, answers, strict=True):
                     advance(index, answer)
     return [found[index] for index in range(len(solves))]

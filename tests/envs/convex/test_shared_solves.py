@@ -35,7 +35,7 @@ def test_solves_in_step_give_what_each_gives_alone(
     gradient = (lambda t, x: slope(x - TARGETS[t])) if has_gradient else None
     given, ends = Function(cost, 9, gradient=gradient, batched=batched), [3, 4, 17, 30]
     alone = [minimize([total])[0] for total in totals(given, ends)]
-    monkeypatch.setattr(function, "_CELLS_AT_ONCE", 20)  # Nor do the blocks of rounds matter.
+    monkeypatch.setattr(function, "CELLS_AT_ONCE", 20)  # Nor do the blocks of rounds matter.
     np.testing.assert_equal(minimize(totals(given, ends)), alone)
     exact = [shape(TARGETS[:end] - best(TARGETS[:end], axis=0)).sum() for end in ends]
     assert [loss for loss, _, _ in alone] == pytest.approx(exact, rel=1e-6, abs=1e-6)
