@@ -241,7 +241,8 @@ def test_a_study_s_names_are_never_garbled(tmp_path):
         ("arms-v1", 288),
         ("arms", 340),
         ("convex-v1", 98),
-        ("convex", 128),
+        ("convex-v2", 128),
+        ("convex", 180),
         (ROOT / "examples" / "study.toml", 16),
     ],
 )
