@@ -13,6 +13,7 @@ from bandit_envs.core.layers import State
 from bandit_envs.kernels import Steps, kernel
 from bandit_envs.tables import load_table
 from bandit_envs.tables.loading import TableLike
+from bandit_envs.tables.table import keep_source, make_table
 
 Bounds = tuple[float, float]
 
@@ -86,6 +87,13 @@ class FromTable(_Recorded):
     @property
     def table(self) -> Grid:
         return self._source.values
+
+    def as_losses(self) -> "FromTable":
+        """Return the same sequence, with a `table` that holds losses even if gains were given."""
+        if self._sign > 0:
+            return self
+        losses = make_table(self._offset - self.table, "gains", self.names)
+        return FromTable(keep_source(losses, self._source), "losses", self.loss_range)
 
     def filling(self, state: State, losses: Matrix) -> Steps:
         values = {"offset": self._offset, "sign": self._sign, "table": self.table}

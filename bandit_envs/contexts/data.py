@@ -1,8 +1,8 @@
 """Loads users' features, labels and experts, and pairs their rows."""
 
 import functools
-import weakref
-from collections.abc import Hashable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from pathlib import Path
 from typing import NamedTuple
 
@@ -13,13 +13,13 @@ from numpy.typing import ArrayLike
 from bandit_envs.arrays import Grid, Indices
 from bandit_envs.checks import MAX_DIM, numeric, whole
 from bandit_envs.core.simplex import ROUNDING
-from bandit_envs.tables import Table, held_once, load_data, sources, split_options
+from bandit_envs.tables import Table, load_data, sources, split_options
 from bandit_envs.tables.cells import number, spelled
-from bandit_envs.tables.classes import Classes
 from bandit_envs.tables.features import read_experts, read_features, read_labels
-from bandit_envs.tables.loading import TableLike, announce, read_with_advice, titled
+from bandit_envs.tables.loading import TableLike, load_contents, read_with_advice
 from bandit_envs.tables.options import Options, read_options
 from bandit_envs.tables.pairing import RowKeys, paired, taken
+from bandit_envs.tables.sheet import Classes
 from bandit_envs.tables.table import keep_source, make_table
 
 MAX_ADVICE = 10**5
@@ -27,10 +27,6 @@ MAX_ADVICE = 10**5
 MAX_ADVICE_CELLS = 10**8
 
 ExpertsLike = TableLike | Sequence[ArrayLike]
-
-# While a game holds a file's features, the file is not read again, for them or for its labels.
-_files: "weakref.WeakValueDictionary[Hashable, Table]" = weakref.WeakValueDictionary()
-_labels_beside: "weakref.WeakKeyDictionary[Table, Classes]" = weakref.WeakKeyDictionary()
 
 
 class Examples(NamedTuple):
@@ -53,21 +49,28 @@ def load_examples(
     labels: TableLike | int | None,
     experts: ExpertsLike | None,
     insist: bool,
+    answers: Options | None = None,
 ) -> Examples:
-    """Load what was given. ``table`` has the rows of the losses or the means, if there are any."""
+    """Load what was given.
+
+    Args:
+        table: The rows of the losses, the gains or the means, if there are any.
+        answers: The options with which the losses or the gains were read.
+    """
     keys = dict(table)
     shown = classes = advice = None
     column = _as_column(labels)
-    if features is not None and column is not None:
-        shown, classes = _load_features(features, column, insist, are_examples=True)
-        keys["features"] = keys["labels"] = keys_of(shown)
-    else:
-        if features is not None:
-            shown, _ = _load_features(features, None, insist, are_examples="means" not in table)
-            keys["features"] = keys_of(shown)
-        if labels is not None:
-            count = None if shown is None else keys["features"].count_read
-            classes, keys["labels"] = _load_labels(labels, insist, count)
+    if _file(labels):
+        answers = _options(labels, insist)
+    if features is not None:
+        options = _without_answers(_options(features, insist), answers)
+        shown, classes = _load_features(features, options, column, "means" not in table)
+        keys["features"] = keys_of(shown)
+    if classes is not None:
+        keys["labels"] = keys["features"]
+    elif labels is not None:
+        count = None if shown is None else keys["features"].count_read
+        classes, keys["labels"] = _load_labels(labels, insist, count)
     if experts is not None:
         advice, expert_keys = _load_experts(experts)
         counts = {count for own in keys.values() for count in (own.count, own.count_read)}
@@ -127,8 +130,20 @@ def _file(source: object) -> Path | None:
     return path.resolve() if path.is_file() else None
 
 
+def _without_answers(features: Options, answers: Options | None) -> Options:
+    """Where one file holds both, the columns that are picked as answers are no features."""
+    if answers is None or answers.long or features.names_columns or not features.file:
+        return features
+    # From another first row, the same columns may be the losses of the round before.
+    ours, theirs = ((_file(x.file), x.sheet, x.start) for x in (features, answers))
+    hidden = [f"-{name}" for name in answers.columns or () if not name.startswith("-")]
+    if ours != theirs or not hidden:
+        return features
+    return replace(features, columns=(*(features.columns or ()), *hidden))
+
+
 def _load_features(
-    source: TableLike, label: str | int | None, insist: bool, are_examples: bool
+    source: TableLike, options: Options, label: str | int | None, are_examples: bool
 ) -> tuple[Table, Classes | None]:
     shape = getattr(source, "shape", ())
     if len(shape) == 2 and isinstance(source, sources.Sparse):  # Refused while it is still small.
@@ -138,24 +153,8 @@ def _load_features(
         whole("the number of features", table.values.shape[1], 1, MAX_DIM)
         return table, None
 
-    options, path = _options(source, insist), _file(source)
-    key = path and (sources.version(path), options, label, are_examples)
-    if key and (known := _files.get(key)):
-        return known, _labels_beside.get(known)
     read = functools.partial(read_features, label=label, are_examples=are_examples)
-    found = read_with_advice(read, _unloaded(source), "features", options)
-    # A frame's numbers are copied, so that later edits to it cannot change a game under way.
-    values = found.values if path or found.values.flags.owndata else found.values.copy()
-    title = titled("features", options)
-    table = make_table(values, title, found.names, options, found.row_keys)
-    if key:
-        _files[key] = table
-        if found.labels is not None:
-            _labels_beside[table] = found.labels
-    elif (held := held_once(table)) is not table:
-        return held, found.labels
-    announce(title, table, found.notes)
-    return table, found.labels
+    return load_contents(read, source, "features", options, purpose=(label, are_examples))
 
 
 def _is_numeric(source: TableLike) -> bool:
@@ -170,19 +169,9 @@ def _is_numeric(source: TableLike) -> bool:
         return True
 
 
-def _unloaded(source: object) -> object:
-    if not isinstance(source, Table):
-        return source
-    return (
-        source.values
-        if source.names is None
-        else dict(zip(source.names, source.values.T, strict=True))
-    )
-
-
 def _load_labels(source: object, insist: bool, count: int | None) -> tuple[Classes, RowKeys]:
     read = functools.partial(read_labels, count=count)
-    return read_with_advice(read, _unloaded(source), "labels", _options(source, insist))
+    return read_with_advice(read, source, "labels", _options(source, insist))
 
 
 def _load_experts(experts: ExpertsLike) -> tuple[np.ndarray, RowKeys]:

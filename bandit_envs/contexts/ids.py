@@ -26,6 +26,7 @@ def contextual_bandit(
     means: TableLike | MeansOfRound | None = None,
     labels: TableLike | int | None = None,
     losses: TableLike | None = None,
+    gains: TableLike | None = None,
     features: TableLike | None = None,
     experts: data.ExpertsLike | None = None,
     scale: bool = False,
@@ -37,22 +38,23 @@ def contextual_bandit(
     actions: str = "arm",
 ) -> gym.Env[NDArray[np.float64], ArrayLike]:
     """A context comes before each round: from means, labelled data, or experts' advice."""
-    tables = {"means": means, "labels": labels, "losses": losses}
+    tables = {"means": means, "labels": labels, "losses": losses, "gains": gains}
     given = [name for name, table in tables.items() if table is not None]
     if len(given) > 1:
-        raise ValueError("give one of means, labels and losses")
+        raise ValueError("give one of means, labels and losses or gains")
     if not given and features is not None:
         raise ValueError(
             "features need labels (an array, a file, or the name of a column) or a table of losses"
         )
     kind = given[0] if given else "means"
+    recording = gains if losses is None else losses
     if kind != "means" and features is None and experts is None:
         raise ValueError(f"{kind} need features or experts, from which to tell the best arm")
     if kind != "means" and (noise != "bernoulli" or sigma is not None):
         raise ValueError("noise and sigma are for means: labels and losses are played as they are")
-    if loss_range is not None and kind != "losses" and noise != "gaussian":
+    if loss_range is not None and recording is None and noise != "gaussian":
         raise ValueError("loss_range describes your own losses or Gaussian means, and got neither")
-    if shuffle is not None and kind != "losses":
+    if shuffle is not None and recording is None:
         raise ValueError("shuffle is for losses: labels and means always come in a random order")
     if flag("scale", scale) and features is None:
         raise ValueError("scale standardizes the features, and there are none")
@@ -67,12 +69,12 @@ def contextual_bandit(
         assert examples.labels is not None
         horizon = _within(horizon, len(examples.rows), "labels")
         rows = Labels(examples.labels, horizon)
-    elif losses is not None:
-        table = load_table(losses, "losses", **options)
-        keys = {"losses": data.keys_of(table)}
-        examples = data.load_examples(keys, features, None, experts, insist)
-        recorded = FromTable(data.with_rows(table, examples.rows, "losses"), "losses", bounds)
-        horizon = _within(horizon, len(examples.rows), "losses")
+    elif recording is not None:
+        table = load_table(recording, kind, **options)
+        keys = {kind: data.keys_of(table)}
+        examples = data.load_examples(keys, features, None, experts, insist, table.options)
+        recorded = FromTable(data.with_rows(table, examples.rows, kind), kind, bounds).as_losses()
+        horizon = _within(horizon, len(examples.rows), kind)
         rows = Shuffled(recorded, horizon) if shuffle else InOrder(recorded)
     else:
         if means is not None and not callable(means) and sources.has_columns(means):

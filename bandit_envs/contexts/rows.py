@@ -15,8 +15,8 @@ from bandit_envs.core.layers import State
 from bandit_envs.kernels import Kernel, Steps, bind, kernel
 from bandit_envs.streams import stream_keys, uniform
 from bandit_envs.tables import Table, sources
-from bandit_envs.tables.classes import Classes
 from bandit_envs.tables.loading import TableLike
+from bandit_envs.tables.sheet import Classes
 
 MAX_MEANS = 10**6
 """The most contexts times arms."""

@@ -36,6 +36,7 @@ class Frame(HasArray, Protocol):
     """A table of pandas, Polars or Arrow."""
 
     columns: Iterable[object]
+    shape: tuple[int, ...]
 
     def __getitem__(self, name: object, /) -> HasArray: ...
 
@@ -75,7 +76,7 @@ def _for_spec(value: object, argument: str) -> object:
         return Shared(value)
     if isinstance(value, Frame):
         return _frame_for_spec(value, argument)
-    return np.asarray(value).tolist()
+    return _unambiguous(np.asarray(value).tolist(), argument)
 
 
 def _is_large(entries: Iterable[object]) -> bool:
@@ -91,10 +92,15 @@ def _list_for_spec(entries: Sequence[object], argument: str) -> object:
         return entries
     if _is_large(entries):
         return Shared(entries)
-    lists = [np.asarray(entry).tolist() for entry in entries]
-    # As lists, the players' arrays of a matrix game could be taken for a matrix of pairs.
-    is_ambiguous = argument == "game" and np.shape(lists[0])[-1:] == (len(lists),)
-    return {"players": lists} if is_ambiguous else lists
+    return _unambiguous([np.asarray(entry).tolist() for entry in entries], argument)
+
+
+def _unambiguous(lists: object, argument: str) -> object:
+    """As lists, the players' arrays of a matrix game could be taken for a matrix of pairs."""
+    if argument == "game" and isinstance(lists, list) and np.shape(lists[0])[-1:] == (len(lists),):
+        is_by_player = np.ndim(lists[0]) == len(lists)
+        return {"players": lists} if is_by_player else lists
+    return lists
 
 
 def _frame_for_spec(frame: Frame, argument: str) -> object:
@@ -123,7 +129,8 @@ def _must_stay_frames(arguments: dict[str, Any]) -> bool:
     if arguments.get("insist") or not sources.are_plain(arguments.values()):
         return True
     # A table of losses is listed without its column of ids or dates, which may pair its rows.
-    frames = {x: arguments[x] for x in ("losses", "means") if isinstance(arguments.get(x), Frame)}
+    tables = {name: arguments.get(name) for name in ("losses", "gains", "means")}
+    frames = {name: table for name, table in tables.items() if isinstance(table, Frame)}
     return any(_loaded(frame, name).values.shape != frame.shape for name, frame in frames.items())
 
 

@@ -225,15 +225,24 @@ def _as_array(game: object) -> np.ndarray | None:
 
 
 def _may_be_cells(game: object, array: np.ndarray) -> bool:
-    """Tell whether a game that fits both forms shows any sign of being a matrix of pairs."""
+    """Tell whether a game that has the shape of both forms may be a matrix of pairs.
+
+    Lists may, unless only the players' arrays make a regular game. An array is how programs stack
+    the players', so it may only if the evidence is for pairs.
+    """
+    if array.size > MAX_CELLS or np.array_equal(array, np.moveaxis(array, -1, 0)):
+        return False
     kinds = []
     while isinstance(game, list | tuple):
         kinds.append(type(game))
         game = game[0]
     if kinds and kinds[-1] is tuple and list in kinds:
         return True
-    is_small = array.ndim == 3 and array.size <= MAX_CELLS
-    return is_small and _is_regular(array[..., 0], array[..., 1]) and not _is_regular(*array)
+    fits_players = array.ndim == 3 and _is_regular(*array)
+    fits_cells = array.ndim == 3 and _is_regular(array[..., 0], array[..., 1])
+    if kinds:
+        return fits_cells or not fits_players
+    return fits_cells and not fits_players
 
 
 def _is_regular(first: np.ndarray, second: np.ndarray) -> bool:

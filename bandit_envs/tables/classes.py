@@ -4,33 +4,29 @@ import re
 import unicodedata
 from collections import defaultdict
 from collections.abc import Sequence
-from typing import NamedTuple
+from itertools import takewhile
 
 import numpy as np
 import pandas as pd
 
 from bandit_envs.arrays import Indices
 from bandit_envs.tables.advice import Refusal, insisting
-from bandit_envs.tables.cells import MISSING, Mask, folded, spelled
+from bandit_envs.tables.cells import MISSING, Mask, folded, number, spelled
 from bandit_envs.tables.codes import is_long_nines
+from bandit_envs.tables.names import TARGET
 from bandit_envs.tables.options import Options
-from bandit_envs.tables.sheet import Sheet
+from bandit_envs.tables.sheet import Classes, Sheet
 
 # Fewer than stand for a missing number: "none" and "-" may well be labels.
 _NO_LABEL = re.compile(r"|\?+|NA|<NA>|NaN|NAN|nan|(?i:#?n/a|null)")
 _LIST = re.compile(r"[\[({].*(,|[\d'] [\d']).*[\])}]")
 _HALF_OPEN = re.compile(r"\(.*\]|\[.*\)")
+# One feature of zeros and ones often stands beside a single label.
+_FEWEST_LABELS = 3
 SEVERAL_LABELS = (
     "A row has one label. For several, give losses= in place of labels=, with a column for each "
-    "label that holds 0 where a row has it and 1 elsewhere"
+    "label that holds 0 where a row has it and 1 elsewhere; or gains=, with 1 where it has"
 )
-
-
-class Classes(NamedTuple):
-    """``names[codes]`` gives each row's class. The names are sorted, as numbers if all are."""
-
-    codes: Indices
-    names: pd.Index
 
 
 def as_values(texts: Sequence[str], mark: str = ".") -> pd.Index:
@@ -125,6 +121,47 @@ def _find_joined(texts: list[str]) -> str | None:
         if " " in text and set(text.split()) <= labels:
             return text
     return None
+
+
+def check_no_other_labels(sheet: Sheet, place: int, features: list[int], options: Options) -> None:
+    """Refuse to play the other labels of multi-label data as the features of one."""
+    if options.names_columns or options.overrules("labels") or sheet.label_places:
+        return
+    block = _block_of_labels(sheet, place, options)
+    if len(block) < _FEWEST_LABELS or not set(block) & set(features):
+        return
+    # The block may hold features too, so we cannot say which columns to name.
+    raise Refusal(
+        f"{sheet.title(block[0])} to {sheet.title(block[-1])} hold only zeros and ones, as the "
+        "labels of multi-label data do, and labels are no features. For an arm a label, give the "
+        "same table as gains= in place of labels=, with its labels named in columns=. For the one "
+        "label, leave the others out of features=",
+        {"play them as features, if they are no labels": insisting("labels")},
+    )
+
+
+def _block_of_labels(sheet: Sheet, place: int, options: Options) -> list[int]:
+    """Return the columns of zeros and ones that stand with a label and are like it."""
+
+    def is_binary(column: int) -> bool:
+        texts = spelled(sheet.cells(column))[1]
+        return all(number(text) in (0, 1) or MISSING.fullmatch(text) for text in texts)
+
+    # Class1, Class2, ... are numbered alike. So are V1, V2, ..., but then the features are too.
+    stems = [re.sub(r"\d+$", "#", sheet.name(column)) for column in sheet.columns]
+    numbered = [column for column, stem in enumerate(stems) if stem == stems[place]]
+    width = len(stems)
+    are_few = stems[place].endswith("#") and _FEWEST_LABELS <= len(numbered) < width - 1
+    if are_few and all(map(is_binary, numbered)):
+        return numbered
+    if not options.file or TARGET.fullmatch(sheet.name(place)):
+        return []
+    # An ARFF file declares each label a class, and has them all at its end or at its start.
+    for side in reversed(range(width)), range(width):
+        block = sorted(takewhile(lambda x: x in sheet.categorical and is_binary(x), side))
+        if place in block:
+            return block
+    return []
 
 
 def check_spelling(sheet: Sheet, place: int, classes: Classes, options: Options) -> None:

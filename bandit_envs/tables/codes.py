@@ -1,7 +1,7 @@
 """Codes for a missing value, such as 99 or -1, found by one rule.
 
 A code stands far apart from all the other values, and either comes more than once, or is 0, -1 or
-all nines. Any other value that stands apart is a true spike.
+all nines. Any other value that stands apart is a true spike, unless the table's design explains it.
 """
 
 import re
@@ -126,23 +126,28 @@ def _is_apart(
         share = 0.1 if repeats and value < 0 else 0.5
         if outer[0] - inner[-1] > share * abs(outer[0]):
             return True
-    # What every row has, such as the right arm's 0 or the worth of cash, is the table's design.
-    if not is_nines and cells.any(axis=1).all():
+    if not is_nines and _is_designed(value, cells, sign * inner):
         return False
-
-    # Among many times or prices, -1 is set off by its sign, however widely they spread.
-    if value == -1 and sign < 0 and inner[-1] < 0 and len(inner) >= 20:
-        return True
-
     columns = (sign * values[:, column] for column in np.flatnonzero(cells.any(axis=0))[:50])
     beside = [np.unique(column[column < outer[0]]) for column in columns]
     # Among a few levels, as of zeros and ones or of a lottery, one more is no stranger.
     levels = len(np.unique(np.concatenate(beside)))
     if levels < (2 if is_nines else 3 if is_usual else 4):
         return False
+    # Among many times or prices, -1 is set off by its sign, however widely they spread.
+    if value == -1 and sign < 0 and inner[-1] < 0 and len(inner) >= 20:
+        return True
     # Arms may differ in scale, so the values of the code's own arm are asked too.
     groups = [inner, *(others for others in beside if len(others) >= 10)]
     return any(outer[0] - others[-1] > _far(others, is_usual) for others in groups)
+
+
+def _is_designed(value: float, cells: Mask, others: Vector) -> bool:
+    """Tell an outcome of the game, however far it stands from the other values."""
+    # 1 is the full loss, or the lowest mark. Among shares, 0 is the answer that was wrong.
+    is_common_zero = value == 0 and others.min() >= 0 and others.max() <= 1 and cells.mean() > 0.15
+    # Every row has the right arm's 0, or the worth of cash.
+    return bool(value == 1 or is_common_zero or cells.any(axis=1).all())
 
 
 def _far(others: Vector, is_usual: bool) -> float:

@@ -25,7 +25,7 @@ def find_numbers(sheet: Sheet, body: Sample, options: Options) -> list[int]:
     first = int(body.filled.any(axis=0).argmax())
     is_matrix = not (sheet.has_header or sheet.has_layout)
     for place in sheet.columns:
-        if place == sheet.label_place:  # The labels of examples are data.
+        if place in sheet.label_places:  # The labels of examples are data.
             is_label: bool | None = False
         elif place == first and options.index is not None:
             is_label = options.index

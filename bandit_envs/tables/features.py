@@ -2,14 +2,13 @@
 
 import math
 from dataclasses import replace
-from typing import NamedTuple
 
 import numpy as np
 
 from bandit_envs.arrays import Grid
 from bandit_envs.checks import MAX_DIM, whole
 from bandit_envs.tables import classes
-from bandit_envs.tables.advice import Ambiguity, Change, Refusal, insisting
+from bandit_envs.tables.advice import Ambiguity, Refusal, insisting
 from bandit_envs.tables.cells import (
     MISSING,
     Sample,
@@ -21,35 +20,24 @@ from bandit_envs.tables.cells import (
     spell,
     spelled,
 )
-from bandit_envs.tables.classes import Classes
 from bandit_envs.tables.codes import mark_codes
 from bandit_envs.tables.files import check_size
-from bandit_envs.tables.gaps import check_gaps
+from bandit_envs.tables.gaps import check_gaps, skipping
 from bandit_envs.tables.identifiers import are_measures, is_id, is_named_id, is_saved_index
 from bandit_envs.tables.options import Options
 from bandit_envs.tables.pairing import RowKeys
-from bandit_envs.tables.reading import Source, read_sheet
+from bandit_envs.tables.reading import Source, read_revised, read_sheet
 from bandit_envs.tables.rounds import check_end
-from bandit_envs.tables.sheet import Sheet
+from bandit_envs.tables.sheet import Classes, Contents, Sheet
 
 MAX_CATEGORIES = 100
 # Beside words such as "more", this many whole numbers are classes too.
 _MOST_LEVELS = 10
 
 
-class Features(NamedTuple):
-    """The features as numbers, with the labels if a column held them, and notes for the user."""
-
-    values: Grid
-    names: tuple[str, ...] | None
-    labels: Classes | None
-    row_keys: RowKeys
-    notes: list[str]
-
-
 def read_features(
     source: Source, options: Options, label: str | int | None = None, are_examples: bool = True
-) -> Features:
+) -> Contents:
     """Read a row of features for each example.
 
     Args:
@@ -70,7 +58,10 @@ def read_features(
         sheet = mark_codes(sheet)
     sheet = _complete_rows(sheet, label_place, options)
 
-    labels = None if label_place is None else classes.read_labels(sheet, label_place, options)
+    labels = None
+    if label_place is not None:
+        labels = classes.read_labels(sheet, label_place, options)
+        classes.check_no_other_labels(sheet, label_place, places, options)
     words = {x: _read_words(sheet, x, options) for x in places if not sheet.is_numeric(x)}
     values, names = _encode(sheet, places, words)
     notes = list(sheet.notes)
@@ -78,9 +69,8 @@ def read_features(
         notes.append(f"{len(labels.names):,} labels in {sheet.title(label_place)}")
     if one_hot := [place for place, own in words.items() if isinstance(own, Classes)]:
         notes.append(f"one-hot {sheet.titles(one_hot)}")
-    if left_out := sorted(set(sheet.columns) - {*places, label_place}):
-        notes.append(f"left out {sheet.titles(left_out)}")
-    return Features(values, names, labels, sheet.row_keys(ids), notes)
+    notes += sheet.left_out([*places, label_place])
+    return Contents(values, names, sheet.row_keys(ids), notes, labels)
 
 
 def read_labels(source: Source, options: Options, count: int | None) -> tuple[Classes, RowKeys]:
@@ -126,7 +116,6 @@ def _check_options(options: Options) -> None:
 def _read(source: Source, options: Options, label: str | int | None) -> Sheet:
     """Read as numbers each feature that has only digits and gaps."""
     _check_options(options)
-    with_words: set[int] = set()
 
     def choose(sheet: Sheet, sample: Sample) -> list[int]:
         _, places = _find_columns(sheet, options, label)
@@ -135,21 +124,18 @@ def _read(source: Source, options: Options, label: str | int | None) -> Sheet:
         has_words = np.any(sample.words, axis=0)
         return sorted(
             place
-            for place in set(places) - with_words - sheet.categorical
+            for place in set(places) - sheet.categorical
             if not has_words[place] and any(map(has_digit, sample.cells[:, place]))
         )
 
-    sheet = read_sheet(source, options, choose)
-    # In a sorted table, the first word of a column may come late.
-    with_words.update(place for place, fault in sheet.faults.items() if fault.has_words)
-    if with_words:
-        sheet = read_sheet(source, options, choose)
-    # And so may its first number, after many gaps.
-    late = [place for place in _find_columns(sheet, options, label)[1] if _has_gaps(sheet, place)]
-    if late:
-        numeric = sorted([*sheet.places, *late])
-        sheet = read_sheet(source, options, lambda sheet, sample: numeric)
-    return sheet
+    def revise(sheet: Sheet) -> set[int]:
+        """In a sorted table, a column's first word may come late, and so may its first number."""
+        _, places = _find_columns(sheet, options, label)
+        with_words = {place for place, fault in sheet.faults.items() if fault.has_words}
+        late = {place for place in places if _has_gaps(sheet, place)}
+        return (set(sheet.places) - with_words) | late
+
+    return read_revised(source, options, choose, revise)
 
 
 def _has_gaps(sheet: Sheet, place: int) -> bool:
@@ -182,9 +168,12 @@ def _find_columns(
     """Return the place of the labels, and the places of the columns that may be features."""
     places = _picked(sheet, options)
     label_place = None if label is None else _find_label(sheet, label, places)
-    if None not in (label_place, sheet.label_place) and label_place != sheet.label_place:
-        raise ValueError("the labels of a libsvm file are its first column: write labels=0")
-    return label_place, [x for x in places if x not in (label_place, sheet.label_place)]
+    marked = sheet.label_places
+    if marked and label_place is not None and label_place not in marked:
+        raise ValueError(
+            f"its format has the labels in {sheet.titles(marked)}: write labels={marked[0]}"
+        )
+    return label_place, [x for x in places if x != label_place and x not in marked]
 
 
 def _find_label(sheet: Sheet, label: str | int, picked: list[int]) -> int:
@@ -198,7 +187,7 @@ def _find_label(sheet: Sheet, label: str | int, picked: list[int]) -> int:
     width = len(sheet.columns)
     position = whole("the column of labels", label, -width, width - 1)
     meanings = {position % width} & set(picked)
-    is_named = sheet.has_header and sheet.label_place is None
+    is_named = sheet.has_header and not sheet.label_places
     if is_named:  # A number may be a name too.
         meanings.update(sheet.find(str(position)))
     # With no header, a column is known by its position, which leaving others out does not change.
@@ -278,10 +267,7 @@ def _complete_rows(sheet: Sheet, label_place: int | None, options: Options) -> S
     elif label_place is not None and unlabelled.any():
         row = sheet.rows[unlabelled.argmax()]
         text = spell(sheet.cells(label_place)[row])
-        choices: dict[str, Change] = {}
-        if not lacking.all():
-            purpose = f"leave out the {lacking.sum():,} incomplete of {len(lacking):,} rows"
-            choices[purpose] = {"gaps": "skip"}
+        choices = {} if lacking.all() else skipping(lacking)
         if has_digit(text):
             choices["play it as a label"] = {"insist": True}
         cause = f"the label is missing in row {row}, counting from 1"

@@ -4,6 +4,7 @@ import contextlib
 import io
 import lzma
 import re
+from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import BinaryIO, cast
@@ -137,13 +138,23 @@ class TextFile:
 def _find_separator(lines: list[str]) -> str:
     """Return the first separator that most lines have. A comma may be a decimal mark."""
     lines = [line for line in map(str.strip, lines) if line and not line.startswith("# ")]
-    lines = lines[len(lines) // 2 :]
+    lower = lines[len(lines) // 2 :]
     for name, separator in SEPARATORS.items():
-        parted = [line for line in lines if separator in line]
+        parted = [line for line in lower if separator in line]
         is_padding = name == "tab" and all(re.search("[,;]\t", line) for line in parted)
-        if 2 * len(parted) >= len(lines) and not is_padding:
-            return name
+        if 2 * len(parted) >= len(lower) and not is_padding:
+            return "comma" if _is_within_cells(separator, lines) else name
     return "comma"
+
+
+def _is_within_cells(separator: str, lines: list[str]) -> bool:
+    """Tell whether it only parts the words in a cell, as the bar in "3,0.5,comedy|drama" does."""
+
+    def steadiness(mark: str) -> int:
+        return max(Counter(line.count(mark) for line in lines).values(), default=0)
+
+    listed = [x for x in lines if x.count(",") > 1 and re.search(r"\D,|,\D", x)]
+    return 2 * len(listed) > len(lines) and steadiness(",") > steadiness(separator)
 
 
 class Workbook:

@@ -10,14 +10,27 @@ import numpy as np
 import pandas as pd
 
 from bandit_envs.checks import MAX_ARMS
-from bandit_envs.tables.files import Text, check_size, choose_sheet, chunk_rows, open_bytes
+from bandit_envs.tables.files import (
+    Text,
+    check_size,
+    choose_sheet,
+    chunk_rows,
+    open_bytes,
+    read_top,
+)
 from bandit_envs.tables.options import Options
 from bandit_envs.tables.sources import Sparse
 
 Reader = Callable[[Path, Options], Iterator[pd.DataFrame]]
 """Yields a file's rows, in chunks. A column with no name has a blank one."""
 
+LABEL_PLACES = "places of the labels"
+"""The key in a chunk's ``attrs`` under which a format that marks its labels gives them."""
+
 _ARFF_START = re.compile(r"(?im)^[ \t]*@(relation|attribute)\s")
+# MEKA names a relation 'Music: -C 6' if the first 6 columns are labels, or -C -6 for the last.
+# Weka's filters add their names to it, and may have moved the columns since.
+_MEKA_LABELS = re.compile(r"(?m)^[ \t]*(?i:@relation)\s[^:\n]*:.*-C (-?\d+)(?!\d|.*weka)")
 _VALUE = r"[-+.\de]+"
 _LIBSVM_LINE = re.compile(rf"(?i)({_VALUE}(,{_VALUE})*)?(\s+(qid|\d+):{_VALUE})*\s*")
 _CLOCKS = re.compile(r"\S*(\s+\d\d?:[0-5]\d)*\s*")
@@ -39,6 +52,14 @@ def _needs(package: str, purpose: str) -> ImportError:
 
 
 def read_arff(path: Path, options: Options) -> Iterator[pd.DataFrame]:
+    frame = _read_common_arff(path, options)
+    if marked := _MEKA_LABELS.search(read_top(path, options)):
+        places, count = range(frame.shape[1]), int(marked[1])
+        frame.attrs[LABEL_PLACES] = places[count:] if count < 0 else places[:count]
+    yield frame
+
+
+def _read_common_arff(path: Path, options: Options) -> pd.DataFrame:
     """SciPy reads most. Sparse rows, strings and names outside ASCII take liac-arff."""
     from scipy.io.arff import ArffError, loadarff
 
@@ -46,13 +67,12 @@ def read_arff(path: Path, options: Options) -> Iterator[pd.DataFrame]:
         with Text(path, options) as file:
             records, header = loadarff(file)
     except (ArffError, NotImplementedError, ValueError, IndexError, StopIteration) as error:
-        yield _read_any_arff(path, options, error)
-        return
+        return _read_any_arff(path, options, error)
     frame = pd.DataFrame(records)
     for name, kind in zip(header.names(), header.types(), strict=True):
         if kind == "nominal":
             frame[name] = pd.Categorical(records[name].astype(str))
-    yield frame
+    return frame
 
 
 def _read_any_arff(path: Path, options: Options, first_error: Exception) -> pd.DataFrame:
@@ -96,6 +116,7 @@ def read_libsvm(path: Path, options: Options) -> Iterator[pd.DataFrame]:
     for first in range(0, rows, size):
         frame = pd.DataFrame(matrix[first : first + size].toarray(), columns=range(1, width + 1))
         frame.insert(0, "label", labels[first : first + size])
+        frame.attrs[LABEL_PLACES] = range(1)
         yield frame
 
 

@@ -64,5 +64,10 @@ def _without_rows(
         return {f"read the complete rows, {first} to {last}": span}
     if 20 * count < len(lacking):  # So few rows would be another table.
         return {}
+    return skipping(lacking)
+
+
+def skipping(lacking: Mask) -> dict[str, Change]:
+    """Return the choice of ``gaps=skip``."""
     purpose = f"leave out the {lacking.sum():,} incomplete of {len(lacking):,} rows"
     return {purpose: {"gaps": "skip"}}

@@ -12,7 +12,6 @@ from typing import TYPE_CHECKING
 import numpy as np
 from numpy.typing import ArrayLike
 
-from bandit_envs.arrays import Grid
 from bandit_envs.checks import numeric
 from bandit_envs.tables import sources
 from bandit_envs.tables.advice import Result, advised
@@ -22,10 +21,14 @@ from bandit_envs.tables.table import Table, held_once, make_table
 if TYPE_CHECKING:
     import pandas as pd
 
+    from bandit_envs.tables.sheet import Classes, Contents
+
 _log = logging.getLogger(__package__)
 # A smaller array is copied, so that later edits to it cannot change a game under way.
 _READ_IN_PLACE_CELLS = 4_000_000
+# While a game holds a file's table, the file is not read again, for it or for its labels.
 _files: "weakref.WeakValueDictionary[Hashable, Table]" = weakref.WeakValueDictionary()
+_labels: "weakref.WeakKeyDictionary[Table, Classes | None]" = weakref.WeakKeyDictionary()
 
 TableLike = ArrayLike | str | os.PathLike[str] | Mapping[str, ArrayLike] | Table
 """An array or a DataFrame, a file, a dict of columns, or a table already loaded."""
@@ -96,7 +99,7 @@ def read_with_advice(
             return mended.in_call(function)
         return "insist=True" if mended.given() == {"insist": True} else None
 
-    what = titled(what, options)
+    what = _titled(what, options)
     if options.file:
         found = sources.find_file(options.file, what)
         size = found.stat().st_size
@@ -106,33 +109,80 @@ def read_with_advice(
     return advised(lambda tried: read(found, tried), options, what, size, written)
 
 
-def titled(what: str, options: Options) -> str:
+def load_contents(
+    read: "Callable[[Path | pd.DataFrame, Options], Contents]",
+    source: object,
+    what: str,
+    options: Options,
+    *,
+    purpose: Hashable,
+    function: str | None = None,
+) -> "tuple[Table, Classes | None]":
+    """Return the one table that ``read`` makes of a source, and its labels. Say what was read.
+
+    Args:
+        purpose: Tells apart the ways to read one file.
+        function: As for `read_with_advice`.
+    """
+    title, key = _titled(what, options), None
+    if options.file:
+        key = sources.version(sources.find_file(options.file, title)), options, purpose
+        if known := _files.get(key):
+            return known, _labels.get(known)
+    else:
+        source = sources.as_frame(source, what)
+    contents = read_with_advice(read, source, what, options, function)
+    values = contents.values
+    if not options.file and values.size <= _READ_IN_PLACE_CELLS:
+        values = values.copy()
+    table = make_table(values, title, contents.names, options, contents.row_keys)
+    if key:
+        _files[key], _labels[table] = table, contents.labels
+        _warn_of_damaged_names(title, table)
+    elif not sources.is_view(values, source) and (held := held_once(table)) is not table:
+        return held, contents.labels
+    _announce(title, table, contents.notes)
+    return table, contents.labels
+
+
+def _titled(what: str, options: Options) -> str:
     return f"{what} in {options.file}" if options.file else what
 
 
-def announce(what: str, table: Table, notes: list[str]) -> None:
+def _announce(title: str, table: Table, notes: list[str]) -> None:
     """Log the one line of what was read and left out."""
     from bandit_envs.tables.cells import listed
 
     rows, columns = table.values.shape
     shape = f"{rows:,} rows by {columns:,} columns ({listed(table.names or ()) or 'no header'})"
     span = f"from {table.least:g} to {table.greatest:g}"
-    _log.info("Read %s: %s", what, "; ".join([f"{shape}, {span}", *notes]))
+    _log.info("Read %s: %s", title, "; ".join([f"{shape}, {span}", *notes]))
+
+
+def _warn_of_damaged_names(title: str, table: Table) -> None:
+    if "\N{REPLACEMENT CHARACTER}" in "".join(table.names or ()):
+        mended = replace(table.options, encoding="windows-1252")
+        warnings.warn(
+            f"{title}: the numbers were read, but some letters of the names are not UTF-8. For a "
+            f"file from Windows, write {mended.after_file()}",
+            stacklevel=5,
+        )
 
 
 def _load(source: TableLike, what: str, keywords: dict[str, Setting], has_arms: bool) -> Table:
+    options = read_options(source, keywords)
     if isinstance(source, Table):
         if not keywords:
             return source
-        if source.names is None:
-            source = source.values
-        else:
-            source = sources.as_frame(source.values, what).set_axis(source.names, axis=1)
-    options = read_options(source, keywords)
-    if options.file:
-        return _from_file(what, options, has_arms)
+        if keywords.keys() == {"insist"}:  # It keeps what pairs its rows with other tables'.
+            return replace(source, options=replace(source.options, insist=options.insist))
+        source = source.values if source.names is None else sources.as_frame(source, what)
     if sources.has_columns(source):
-        return _from_frame(sources.as_frame(source, what), what, options, has_arms)
+        # This imports pandas and Arrow, which a game with no table never needs.
+        from bandit_envs.tables.numbers import read_arms, read_data
+
+        read, function = (read_arms, "load_table") if has_arms else (read_data, "load_data")
+        return load_contents(read, source, what, options, purpose=function, function=function)[0]
     if others := keywords.keys() - {"insist", "returns"}:
         raise ValueError(f"{', '.join(others)} can be given only with a file or a DataFrame")
     return _from_array(source, what, options)
@@ -144,55 +194,6 @@ def _from_array(source: object, what: str, options: Options) -> Table:
     if isinstance(source, np.ma.MaskedArray):  # A masked cell is an empty one.
         values = np.where(source.mask, np.nan, values)
     if values.size <= _READ_IN_PLACE_CELLS:
-        return held_once(make_table(values.copy(), what, options=options))
+        values = values.copy()
     table = make_table(values, what, options=options)
-    is_view = isinstance(source, np.ndarray) and np.may_share_memory(values, source)
-    return table if is_view else held_once(table)
-
-
-def _from_frame(frame: "pd.DataFrame", what: str, options: Options, has_arms: bool) -> Table:
-    read, notes = _read(frame, what, options, has_arms)
-    if read.values.size <= _READ_IN_PLACE_CELLS:
-        read = replace(read, values=_frozen_copy(read.values))
-    elif np.may_share_memory(read.values, frame.iloc[:, 0]):
-        announce(what, read, notes)
-        return read
-    table = held_once(read)
-    if table is read:
-        announce(what, table, notes)
-    return table
-
-
-def _frozen_copy(values: Grid) -> Grid:
-    copy = values.copy()
-    copy.flags.writeable = False
-    return copy
-
-
-def _from_file(what: str, options: Options, has_arms: bool) -> Table:
-    title = titled(what, options)
-    key = sources.version(sources.find_file(options.file, title)), options, has_arms
-    if table := _files.get(key):
-        return table
-    table, notes = _read(options.file, what, options, has_arms)
-    _files[key] = table
-    if "\N{REPLACEMENT CHARACTER}" in "".join(table.names or ()):
-        warnings.warn(
-            f"{title}: the numbers were read, but some letters of the names are not UTF-8. For a "
-            f"file from Windows, write {replace(options, encoding='windows-1252').after_file()}",
-            stacklevel=4,
-        )
-    announce(title, table, notes)
-    return table
-
-
-def _read(source: object, what: str, options: Options, has_arms: bool) -> tuple[Table, list[str]]:
-    # This imports pandas and Arrow, which a game with no table never needs.
-    from bandit_envs.tables.numbers import read_arms, read_data
-
-    read, function = (read_arms, "load_table") if has_arms else (read_data, "load_data")
-    sheet = read_with_advice(read, source, what, options, function)
-    names, keys = sheet.column_names(), sheet.row_keys()
-    table = make_table(sheet.values, titled(what, options), names, options, keys)
-    left_out = sheet.titles([place for place in sheet.names if not sheet.is_numeric(place)])
-    return table, [*sheet.notes, f"left out {left_out}"] if left_out else sheet.notes
+    return table if sources.is_view(values, source) else held_once(table)

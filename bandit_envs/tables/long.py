@@ -45,6 +45,18 @@ class Key(NamedTuple):
     is_numeric: bool
 
 
+class Reading(NamedTuple):
+    """How to read a long table: its rounds, its arms, and the place of the numbers to play."""
+
+    rounds: Key
+    arms: Key
+    value: int
+
+    @property
+    def places(self) -> list[int]:
+        return [self.rounds.place, self.arms.place, self.value]
+
+
 def _key(sheet: Sheet, place: int, lines: list[Timeline]) -> Key:
     codes, texts = spelled(sheet.cells(place))
     timed = [line.place for line in lines]
@@ -77,18 +89,16 @@ def _pairs(rounds: Key, arms: Key) -> pd.Series:
     return pd.Series(rounds.codes * len(arms.texts) + arms.codes)
 
 
-def named_reading(
-    sheet: Sheet, lines: list[Timeline], long: tuple[str, ...]
-) -> tuple[Key, Key, int]:
-    """Return the round's key, the arm's, and the place of the numbers, as ``long=`` names them."""
+def named_reading(sheet: Sheet, lines: list[Timeline], long: tuple[str, ...]) -> Reading:
+    """Return the reading that ``long=`` names."""
     places = [sheet.require(name)[0] for name in long]
     if len(set(places)) != 3 or len(places) != 3:
         raise ValueError("long must name three columns: the round's, the arm's and the number's")
-    return _key(sheet, places[0], lines), _key(sheet, places[1], lines), places[2]
+    return Reading(_key(sheet, places[0], lines), _key(sheet, places[1], lines), places[2])
 
 
-def find_reading(sheet: Sheet, keys: list[Key]) -> tuple[Key, Key, int] | None:
-    """Return what `named_reading` does if the table is long, or ask if it has several readings."""
+def find_reading(sheet: Sheet, keys: list[Key]) -> Reading | None:
+    """Return the reading of a table that is long, or ask if it has several."""
     pairs = [pair for pair in itertools.permutations(keys, 2) if _is_long(sheet, *pair)]
     if not pairs or len(sheet.places) > _MOST_VALUES:
         return None
@@ -103,7 +113,7 @@ def find_reading(sheet: Sheet, keys: list[Key]) -> tuple[Key, Key, int] | None:
     # A constant, such as a seed, is not what is to be played.
     values = [place for place in values if np.ptp(sheet.numbers(place)) != 0] or values
     if len(values) == 1 and any(evidence((rounds, arms))):
-        return rounds, arms, values[0]
+        return Reading(rounds, arms, values[0])
     values.sort(key=lambda place: "close" not in sheet.name(place).lower())
     readings = [(rounds.place, arms.place, place) for place in values[:4]]
     if len(values) == 1:
@@ -139,8 +149,9 @@ def _is_long(sheet: Sheet, rounds: Key, arms: Key) -> bool:
     return is_likely and _pairs(rounds, arms).nunique() >= 0.9 * count
 
 
-def pivot(sheet: Sheet, rounds: Key, arms: Key, value: int, options: Options) -> Sheet:
+def pivot(sheet: Sheet, reading: Reading, options: Options) -> Sheet:
     """Return a long table with a column an arm, oldest round first."""
+    rounds, arms, value = reading
     if options.reverse:
         raise ValueError("a long table is played oldest first, so reverse has no meaning for it")
     for key in rounds, arms:
@@ -170,7 +181,11 @@ def pivot(sheet: Sheet, rounds: Key, arms: Key, value: int, options: Options) ->
     # The rounds' column stands after the arms, where other tables can be paired with it.
     wide.names[len(arm_order)] = (sheet.name(rounds.place),)
     wide.others = pd.DataFrame({len(arm_order): np.array(rounds.texts, object)[round_order]})
-    wide.notes = [*sheet.notes, f"a long table, with an arm for each of {sheet.title(arms.place)}"]
+    wide.notes = [
+        *sheet.notes,
+        f"a long table of {sheet.title(value)}, with a round for each of "
+        f"{sheet.title(rounds.place)} and an arm for each of {sheet.title(arms.place)}",
+    ]
 
     source = sheet.faults.get(value, Fault(0, ""))
     for place in np.flatnonzero(np.isnan(wide.values).any(axis=0)).tolist():
@@ -216,7 +231,7 @@ def check_rows_are_rounds(sheet: Sheet, keys: list[Key], options: Options) -> No
         "it looks like a log of plays, or a long table with no rounds: the arms repeat in {}. A "
         "game needs every arm's loss in every round, and a log lacks those of the others"
     )
-    played = [key for key in keys if key.is_named and outcomes]
+    played = [key for key in keys if key.is_named and (outcomes or len(sheet.places) == 1)]
     if is_one_outcome and len(words) == 1:
         played += words
     if played:

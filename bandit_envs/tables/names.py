@@ -28,6 +28,9 @@ SERIAL = re.compile(
 )
 """An identifier if its values differ, and otherwise perhaps a count or a measure."""
 
+TARGET = re.compile(r"(?i)(binary)?(class|label|target|outcome|y)")
+"""The one column of labels."""
+
 REMARK = re.compile(r"(?i)notes?|remarks?|comments?|unnamed: \d+")
 
 WEEKDAY = re.compile(r"(?i)week_?day|day[ _]?(of[ _]?week|name)|dow|wochentag|jour|d[ií]a|giorno")

@@ -56,6 +56,11 @@ class Options:
         """Whether ``columns`` says what to play, and not only what to leave out."""
         return any(not name.startswith("-") for name in self.columns or ())
 
+    @property
+    def settles_columns(self) -> bool:
+        """Whether the user has overruled our doubts about what the columns are."""
+        return bool(self.insist) or self.names_columns
+
     def given(self) -> dict[str, Setting]:
         given = {name: getattr(self, name) for name in _NAMES}
         if self.waived:

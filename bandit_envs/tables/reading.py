@@ -48,8 +48,18 @@ def read_sheet(source: Source, options: Options, find_numbers: FindNumbers) -> S
     read = formats.reader_of_text(source, top)
     if read is None:
         return _read_cells(files.TextFile(source, options, top), options, find_numbers)
-    label_place = 0 if read is formats.read_libsvm else None
-    return _read_frames(read(source, options), options, find_numbers, label_place)
+    return _read_frames(read(source, options), options, find_numbers)
+
+
+def read_revised(
+    source: Source, options: Options, find_numbers: FindNumbers, revise: Callable[[Sheet], set[int]]
+) -> Sheet:
+    """Read a sheet, and again if its later rows show that other columns hold the numbers."""
+    sheet = read_sheet(source, options, find_numbers)
+    places = sorted(revise(sheet))
+    if places == sheet.places:
+        return sheet
+    return read_sheet(source, options, lambda sheet, sample: places)
 
 
 def read_text(source: Source, options: Options) -> pd.DataFrame:
@@ -122,10 +132,7 @@ def _without_remarks(frames: Iterator[pd.DataFrame], width: int) -> Iterator[pd.
 
 
 def _read_frames(
-    frames: Iterable[pd.DataFrame],
-    options: Options,
-    find_numbers: FindNumbers,
-    label_place: int | None = None,
+    frames: Iterable[pd.DataFrame], options: Options, find_numbers: FindNumbers
 ) -> Sheet:
     """Read the chunks of a table that has its names and types already."""
     if options.header is not None or options.separator:
@@ -137,7 +144,7 @@ def _read_frames(
     if first is None:
         raise ValueError("it is empty")
 
-    sheet = Sheet({}, label_place=label_place)
+    sheet = Sheet({}, label_places=head.attrs.get(formats.LABEL_PLACES, range(0)))
     for place, (name, dtype) in enumerate(head.dtypes.items()):
         sheet.names[place] = tuple(map(spell, name if isinstance(name, tuple) else [name]))
         if isinstance(dtype, pd.CategoricalDtype):

@@ -2,6 +2,7 @@
 
 import collections
 import functools
+import re
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field, replace
 from typing import NamedTuple, Self
@@ -33,6 +34,23 @@ class Fault(NamedTuple):
     is_code: bool = False
 
 
+class Classes(NamedTuple):
+    """``names[codes]`` gives each row's class. The names are sorted, as numbers if all are."""
+
+    codes: Indices
+    names: pd.Index
+
+
+class Contents(NamedTuple):
+    """What is played of a sheet, with the labels if a column held them, and notes for the user."""
+
+    values: Grid
+    names: tuple[str, ...] | None
+    row_keys: RowKeys
+    notes: list[str]
+    labels: Classes | None = None
+
+
 @dataclass
 class Sheet:
     """A column is known by its place in the source, from 0. A frame's index has negative places.
@@ -45,7 +63,7 @@ class Sheet:
         faults: By place, for each column of ``values`` that lacks a number.
         notes: What the user is told of how it was read.
         categorical: The places of the columns that the source itself says hold classes.
-        label_place: The place of the labels, in a format that has one.
+        label_places: The places of the labels, in a format that marks them.
         has_layout: Whether its header had to be found, as in text and workbooks.
         mark: The decimal mark.
         index: The index of a pandas object, by row number less 1.
@@ -59,7 +77,7 @@ class Sheet:
     faults: dict[int, Fault] = field(default_factory=dict)
     notes: list[str] = field(default_factory=list)
     categorical: frozenset[int] = frozenset()
-    label_place: int | None = None
+    label_places: range = range(0)
     has_layout: bool = False
     mark: str = "."
     index: pd.Index | None = None
@@ -89,6 +107,11 @@ class Sheet:
     def titles(self, places: Sequence[int]) -> str:
         shown = ", ".join(map(self.title, places[:8]))
         return f"{shown} and {len(places) - 8:,} more" if len(places) > 8 else shown
+
+    def left_out(self, played: Iterable[int | None]) -> list[str]:
+        """Return the note that names all other columns, if there are any."""
+        others = sorted(self.names.keys() - set(played))
+        return [f"left out {self.titles(others)}"] if others else []
 
     @functools.cached_property
     def _column_of(self) -> dict[int, int]:
@@ -139,7 +162,10 @@ class Sheet:
         return {**loose, **exact}
 
     def find(self, name: str) -> list[int]:
-        """Return the places of the columns with this name, or of the third for ``#3``."""
+        """Return the places of the columns with this name, the third for ``#3``, or ``#3-#5``."""
+        if span := re.fullmatch(r"#(\d+)-#(\d+)", name):
+            first, last = map(int, span.groups())
+            return list(range(first - 1, last)) if first > 0 and last <= len(self.columns) else []
         return self._places_by_name.get(name) or self._places_by_name.get(folded(name), [])
 
     def require(self, name: str) -> list[int]:
@@ -153,7 +179,9 @@ class Sheet:
         name = self.name(place)
         return name if is_typeable(name) and self.find(name) == [place] else f"#{place + 1}"
 
-    def keys(self, places: Iterable[int]) -> tuple[str, ...]:
+    def keys(self, places: Sequence[int]) -> tuple[str, ...]:
+        if len(places) > 3 and list(places) == list(range(max(places[0], 0), places[-1] + 1)):
+            return (f"#{places[0] + 1}-#{places[-1] + 1}",)
         return tuple(map(self.key, places))
 
     def without(self, unwanted: Sequence[int], options: Options) -> Change:

@@ -73,6 +73,14 @@ def dense(source: object) -> object:
     return source.toarray() if isinstance(source, Sparse) else source
 
 
+def is_view(values: np.ndarray, source: object) -> bool:
+    """Tell whether numbers are still those of the user's array or frame, who may edit them."""
+    if isinstance(source, np.ndarray):
+        return np.may_share_memory(values, source)
+    columns = (column for frame in frames_in(source) for _, column in frame.items())
+    return any(np.may_share_memory(values, x) for x in columns if x.dtype == np.float64)
+
+
 def frames_in(source: object) -> "list[pd.DataFrame]":
     """Return each pandas object, alone or in a list or a dict, as a DataFrame."""
     if "pandas" not in sys.modules:
@@ -113,6 +121,10 @@ def as_frame(source: object, what: str) -> "pd.DataFrame":
     check_shape(source, what)
     if isinstance(source, pd.DataFrame):
         return source
+    if isinstance(source, Table):
+        frame = as_frame(source.values, what)
+        frame.columns = source.names or frame.columns
+        return frame
     index = source.index if isinstance(source, pd.Series) else None
     if isinstance(source, _Convertible):
         source = source.to_pandas()

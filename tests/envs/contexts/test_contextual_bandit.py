@@ -237,7 +237,7 @@ def test_a_file_is_read_once_and_again_when_it_changes(tmp_path, monkeypatch):
     PETS.to_csv("pets.csv")
     first = gym.make(ID, features="pets.csv", labels="kind")
     with monkeypatch.context() as patch:
-        patch.delattr("bandit_envs.contexts.data.read_features")
+        patch.delattr("bandit_envs.tables.loading.read_with_advice")
         np.testing.assert_equal(episode(gym.make(first.spec)), episode(first))
     PETS[:4].to_csv("pets.csv")
     assert describe(gym.make(first.spec)).horizon == 4

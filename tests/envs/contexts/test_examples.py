@@ -2,6 +2,7 @@
 
 import logging
 import re
+from pathlib import Path
 
 import gymnasium as gym
 import numpy as np
@@ -10,6 +11,7 @@ import pytest
 
 from bandit_envs.convex import Absolute
 from bandit_envs.envs.interface import game_of
+from bandit_envs.tables import load_table
 
 RNG = np.random.default_rng(0)
 ROWS = 60
@@ -251,3 +253,87 @@ def test_scale_standardizes_each_feature():
     np.testing.assert_allclose(
         scaled, np.c_[(X - X.mean()) / X.std(ddof=0), np.zeros(ROWS)], atol=1e-8
     )
+
+
+HAS_LABEL = pd.DataFrame(RNG.integers(2, size=(ROWS, 4)), columns=["sea", "sky", "hill", "town"])
+
+
+def arff(frame, name="a.arff", relation="scenes"):
+    kinds = {x: "{0,1}" if frame[x].dtype.kind == "i" else "real" for x in frame}
+    top = "".join(f"@attribute {x} {kind}\n" for x, kind in kinds.items())
+    rows = frame.to_csv(index=False, header=False, lineterminator="\n")
+    Path(name).write_text(f"@relation {relation}\n{top}@data\n{rows}", encoding="utf-8")
+    return name
+
+
+@pytest.mark.parametrize("labels_first", [False, True])
+@pytest.mark.parametrize("is_arff", [False, True])
+def test_other_labels_are_refused_as_features_and_each_advice_works(save, is_arff, labels_first):
+    has = HAS_LABEL if is_arff else HAS_LABEL.set_axis([f"Class{n}" for n in "1234"], axis=1)
+    frame = has.join(X) if labels_first else X.join(has)
+    name, label = arff(frame) if is_arff else save(frame), has.columns[1]
+    with pytest.raises(ValueError, match="multi-label") as refusal:
+        game(features=name, labels=label)
+    (insisted,) = advice(refusal)
+    assert game(features=insisted, labels=label).features.values.shape[1] >= 5
+    others = ",".join(f"-{x}" for x in has if x != label)
+    check(game(features=f"{name}:columns={others}", labels=label), labels=has[label].astype(str))
+    every = game(features=name, gains=f"{name}:columns={'#1-#4' if labels_first else '#3-#6'}")
+    np.testing.assert_array_equal(every.features.values, X)
+    np.testing.assert_array_equal(every.sequence.expected(ROWS), 1 - has)
+
+
+@pytest.mark.parametrize(("frame", "count"), [(HAS_LABEL.join(X), 4), (X.join(HAS_LABEL), -4)])
+def test_labels_that_meka_marks_are_no_features(save, frame, count):
+    name = arff(frame, relation=f"'scenes: -C {count}'")
+    check(game(features=name, labels="sky"), labels=HAS_LABEL.sky.astype(str))
+    with pytest.raises(ValueError, match="has the labels in"):
+        game(features=name, labels="a")
+    moved = arff(frame, "b.arff", f"'scenes: -C {-count}-weka.filters.Reorder'")
+    with pytest.raises(ValueError, match="multi-label"):
+        game(features=moved, labels="sky")
+
+
+def test_features_of_zeros_and_ones_beside_one_label_are_played(save):
+    frame = X.join(HAS_LABEL)
+    numbered = frame.set_axis([f"V{n}" for n in range(6)], axis=1).assign(id=SHUFFLED)
+    for name, label in (save(frame), "town"), (save(numbered, "b.csv"), "V5"):
+        check(game(features=name, labels=label), frame.iloc[:, :5], frame.town.astype(str))
+    got = game(features=arff(frame.rename(columns={"town": "class"})), labels=-1)
+    assert got.features.values.shape == (ROWS, 2 + 3 * 2)
+
+
+def test_answers_that_are_picked_from_the_file_of_features_are_no_features(save):
+    name = save(X.join(LOSSES))
+    got = game(features=name, losses=f"{name}:columns=p,q,r")
+    np.testing.assert_array_equal(got.features.values, X)
+    named = game(features=f"{name}:columns=a,p", losses=f"{name}:columns=p,q")
+    assert named.features.names == ("a", "p")
+    lagged = game(features=f"{name}:rows={ROWS - 1}", losses=f"{name}:start=3,columns=p,q")
+    np.testing.assert_array_equal(lagged.features.values, X.join(LOSSES)[:-1])
+    name = save(X.assign(y=Y), "b.csv")
+    check(game(features=name, labels=f"{name}:columns=y"))
+
+
+@pytest.mark.parametrize("shuffle", [False, True])
+def test_gains_are_played_as_the_top_of_their_range_less_each(shuffle):
+    env = gym.make(
+        "ContextualBandit-v0", features=X, gains=5 * LOSSES, loss_range=(0, 5), shuffle=shuffle
+    )
+    obs, _ = env.reset(seed=0)
+    for _ in range(5):
+        row = (obs[1:] == X).all(axis=1).idxmax()
+        obs, *_ = env.step(1)
+        assert obs[0] == pytest.approx(5 - 5 * LOSSES.q[row])
+
+
+def test_to_insist_leaves_a_loaded_table_paired_by_its_index():
+    got = game(features=X.loc[SHUFFLED], losses=load_table(LOSSES), insist=True)
+    np.testing.assert_array_equal(got.features.values, X)
+
+
+@pytest.mark.parametrize("joint", [";", "|"])
+def test_another_separator_within_cells_parts_no_columns(save, joint):
+    drugs = [f"p{joint}q", "p", f"p{joint}q{joint}r"] * 20
+    got = game(features=save(X.assign(**{f"drugs{joint} any": drugs, "y": Y})), labels="y")
+    check(got, np.c_[X, pd.get_dummies(drugs)])

@@ -74,6 +74,19 @@ def test_lists_that_are_symmetric_only_as_pairs_are_asked_about():
     assert gym.make(env.spec).unwrapped.game.matrix.tables[0].tolist() == pairs[0]
 
 
+def test_lists_that_could_be_either_form_are_asked_about(tmp_path):
+    lists = [[[1, 5], [4, 2]], [[3, 0], [2, 7]]]
+    (tmp_path / "game.json").write_text(json.dumps(lists))
+    for game in lists, tmp_path / "game.json":
+        with pytest.raises(ValueError, match="players or cells"):
+            MatrixGame(game)
+    assert MatrixGame({"cells": lists}).tables[0].tolist() == [[1, 4], [3, 2]]
+    env = gym.make("RepeatedGame-v0", game=np.array(lists))
+    assert gym.make(env.spec).unwrapped.game.matrix.tables[0].tolist() == lists[0]
+    same_either_way = [[[0, 1], [1, 0]], [[1, 0], [0, 1]]]
+    assert MatrixGame(same_either_way).tables[0].tolist() == same_either_way[0]
+
+
 def test_files_and_later_edits(tmp_path):
     losses = np.random.default_rng(0).random((2, 3, 4))
     np.save(tmp_path / "game.npy", losses)

@@ -39,6 +39,7 @@ def frame(values):
         (levels(1, 5), -9, 1),
         (levels(0, 1), 9, 4),
         (uniform(20, 30) * [1, 1, 100], 999, 2),
+        (uniform(0.8, 0.95), 0, 3),
     ],
 )
 def test_a_code_is_refused_skipped_or_played(values, code, times, is_sampled, monkeypatch):
@@ -76,6 +77,9 @@ def test_codes_are_found_side_by_side_and_behind_a_spike():
         np.c_[uniform(100, 130), np.ones(ROWS)],
         uniform(5, 6) * (np.arange(3) != RNG.integers(3, size=(ROWS, 1))),
         RNG.pareto(1.5, (ROWS, 3)).round(),
+        uniform(0.8, 1) * (RNG.random((ROWS, 3)) < 0.7),
+        np.where(RNG.random((ROWS, 3)) < 0.05, 1, uniform(0, 0.2)),
+        np.c_[uniform(0, 1), RNG.choice([-1, 1], ROWS)],
     ],
 )
 def test_spikes_levels_and_prizes_are_no_codes(values):

@@ -399,3 +399,26 @@ def test_cells_are_read_with_no_regard_to_arms(save):
     cells = read_cells(save("Incomes\n\nage;hours;class\n39;40,5;<=50K\n\n52;45;>50K\n"))
     assert cells["class"].to_dict() == {4: "<=50K", 6: ">50K"}
     assert load_data(cells[["age", "hours"]]).values.tolist() == [[39, 40.5], [52, 45]]
+
+
+def test_a_log_of_users_and_items_is_called_one():
+    rng = np.random.default_rng(0)
+    sizes = {"user_id": 50, "item_id": 9, "response": 2}
+    with pytest.raises(ValueError, match=r"log of plays.*'item_id'"):
+        load_table({name: rng.integers(size, size=300) for name, size in sizes.items()})
+
+
+def test_a_long_table_tells_which_columns_it_played_and_left_out(caplog):
+    runs = {"task": [*"ppqq"], "solver": [*"abab"], "loss": [1.5, 2, 3, 4], "host": [*"wxyz"]}
+    with caplog.at_level("INFO", "bandit_envs"):
+        load_table(runs)
+    assert "a long table of column 3 ('loss'), with a round for each of column 1" in caplog.text
+    assert caplog.messages[0].endswith("left out column 4 ('host')")
+
+
+def test_a_range_picks_columns_or_leaves_them_out():
+    frame = pd.DataFrame(np.random.default_rng(0).random((9, 5)), columns=[*"abcde"])
+    assert load_table(frame, columns="#2-#4").names == ("b", "c", "d")
+    assert load_table(frame, columns="-#2-#4").names == ("a", "e")
+    with pytest.raises(ValueError, match="unknown column '#2-#6'"):
+        load_table(frame, columns="#2-#6")
