@@ -238,8 +238,9 @@ def _may_be_cells(game: object, array: np.ndarray) -> bool:
         game = game[0]
     if kinds and kinds[-1] is tuple and list in kinds:
         return True
-    fits_players = array.ndim == 3 and _is_regular(*array)
-    fits_cells = array.ndim == 3 and _is_regular(array[..., 0], array[..., 1])
+    if array.ndim > 3:  # Only games of two are written as a matrix in books.
+        return False
+    fits_players, fits_cells = _is_regular(*array), _is_regular(array[..., 0], array[..., 1])
     if kinds:
         return fits_cells or not fits_players
     return fits_cells and not fits_players
