@@ -24,8 +24,8 @@ from .arms.stochastic.ucb import UCB1 as UCB1
 from .arms.stochastic.ucb import Greedy as Greedy
 from .arms.trained.learned import Learned as Learned
 from .arms.uniform import Uniform as Uniform
+from .attacks.attack import attack as attack
 from .attacks.robust import train_robust as train_robust
-from .attacks.search import attack as attack
 from .comparison.compare import compare as compare
 from .comparison.results import Results as Results
 from .comparison.showing.trace_plots import plot_trace as plot_trace

@@ -18,6 +18,8 @@ from bandit_envs.saved.documents import read_document, stamped
 KINDS = {
     "phases": "bandit_envs.saved.phases:Phases",
     "pursuit": "bandit_envs.saved.pursuit:Pursuit",
+    "ceilings": "bandit_envs.saved.ceilings:Ceilings",
+    "hidden-half": "bandit_envs.saved.hidden_half:HiddenHalf",
     "tree": "bandit_envs.saved.tree:Tree",
     "plan": "bandit_envs.saved.plan:Plan",
     "network": "bandit_envs.saved.network:Network",

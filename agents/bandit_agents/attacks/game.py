@@ -9,6 +9,7 @@ import gymnasium as gym
 import numpy as np
 from numpy.typing import ArrayLike
 
+from bandit_agents.attacks.checks import check_draws_are_private
 from bandit_agents.attacks.victim import Victim
 from bandit_agents.core.copies import start_batch
 from bandit_agents.core.protocols import AgentLike
@@ -116,7 +117,7 @@ class AdversaryGame(Game):
             raise ValueError(f"AdversaryGame-v0 is K-armed, and {label} plays a convex game")
         if not self.victim.gives_policy:
             raise ValueError(f"the adversary observes p_t, and {label} has no policy()")
-        self.victim.check_privacy()
+        check_draws_are_private(self.victim)
         one_of("reward", self.reward, ["regret", "expected_regret"])
 
     @property

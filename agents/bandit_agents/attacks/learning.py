@@ -1,14 +1,17 @@
 """Trains an adversary with PPO, and keeps its network as plain data."""
 
+import contextlib
+import math
 from typing import TYPE_CHECKING
 
 import gymnasium as gym
 import numpy as np
 from gymnasium.vector import AutoresetMode
 
+from bandit_agents.attacks.budget import Budget, OutOfTime
+from bandit_agents.attacks.checks import PRIVACY_RUNS
 from bandit_agents.attacks.game import AdversaryGame
 from bandit_agents.attacks.victim import Victim
-from bandit_agents.comparison.playing.processes import progress_bar
 from bandit_envs.checks import whole
 from bandit_envs.envs.vector import BanditVectorEnv
 from bandit_envs.saved.adversary import Adversary
@@ -23,7 +26,13 @@ _ROLLOUT = 100
 _MAX_ARMS = 100
 
 
-def learn_adversary(victim: Victim, effort: float, seed: int, progress: bool) -> Adversary:
+def most_runs(victim: Victim, effort: float) -> int:
+    """Return the most runs that `learn_adversary` begins."""
+    rounds = effort * _STEPS / _COPIES + _ROLLOUT
+    return _COPIES * (math.ceil(rounds / victim.horizon) + 2) + PRIVACY_RUNS
+
+
+def learn_adversary(victim: Victim, budget: Budget, effort: float, seed: int) -> Adversary:
     """Return the network that PPO finds, which gives each arm a Bernoulli loss."""
     game = AdversaryGame(victim, "expected_regret")
     arms = whole("arms, to learn an adversary,", victim.width, 2, _MAX_ARMS)
@@ -51,9 +60,12 @@ def learn_adversary(victim: Victim, effort: float, seed: int, progress: bool) ->
         device="cpu",
     )
     env.seed(training_seed(seed))
-    steps = effort * _STEPS
-    with progress_bar("Learning", steps, progress) as advance:
-        model.learn(max(1, int(steps)), ProgressCallback(advance))
+    steps = max(1, int(effort * _STEPS))
+    began = budget.clock()
+    with contextlib.suppress(OutOfTime):
+        model.learn(steps, ProgressCallback(budget.tick))
+    if model.num_timesteps < steps:
+        budget.miss((budget.clock() - began) * (steps / max(model.num_timesteps, 1) - 1))
     return Adversary("network", victim.arguments, {"layers": network_layers(model.policy)})
 
 

@@ -1,245 +1,268 @@
-"""`attack`: how bad can an agent get?"""
+"""Finds an agent's worst adversaries: the stock, a search of each family, and a race of them all.
 
-import dataclasses
-import logging
+A family's search is a fixed series of ever larger rounds, with a seed and a share of the work of
+its own. Other families do not change it, and more effort only adds rounds. So more of either can
+only add to what the last race chooses from.
+"""
+
+import contextlib
+import functools
 import math
-import os
-from collections.abc import Iterable, Mapping
-from concurrent.futures import ThreadPoolExecutor
-from dataclasses import dataclass, field
-from typing import Any
+import zlib
+from collections.abc import Collection, Iterable, Iterator, Sequence
 
-from bandit_agents.arms.bounds import pseudo_regret_bound
-from bandit_agents.attacks.evolution import Candidate, Search, best_of_each_family
-from bandit_agents.attacks.learning import learn_adversary
-from bandit_agents.attacks.victim import Victim
-from bandit_agents.comparison.compare import compare
-from bandit_agents.comparison.playing.processes import count_jobs, progress_bar, using_cores
-from bandit_agents.core.attacks import EXACT, PLANNED
-from bandit_agents.core.protocols import AgentLike
-from bandit_agents.theory.best_response import best_response
-from bandit_agents.theory.bounds import regret_bound
-from bandit_agents.theory.history_tree import HistoryTree
-from bandit_envs.checks import MAX_RUNS, flag, one_of, positive, whole
-from bandit_envs.saved.adversary import Adversary
-from bandit_envs.streams import check_seed
+import numpy as np
 
-# Work is counted in rounds on two arms.
-_BUDGET_RUNS = 400_000
-_WORK = 3e9
-_MEASURING = 0.15
-_FEWEST_SEARCHED_RUNS = 200
-_MINUTES = 2
-_TIMINGS = 3
-_FEWEST_RUNS = 30
-_MOST_RUNS = 100_000
-_MAX_WIDTH = 10_000
-_log = logging.getLogger(__name__)
+from bandit_agents.attacks.budget import Budget, OutOfTime
+from bandit_agents.attacks.candidates import Candidate, candidate_at, classic_attacks, stock_for
+from bandit_agents.attacks.victim import Victim, search_seeds
+from bandit_agents.core.attacks import EXACT
+
+Ranking = dict[Candidate, float]
+"""Candidates, the best first, each with its mean regret so far: -inf if it was never played."""
+
+# The stock has this share of the work, or more to have some runs for each member.
+_STOCK = 0.125
+_RUNS_A_STOCKED = 12
+# The families have this share of the rest, and the last race has what they leave. Runs of a very
+# long game are few, so there the race has up to half.
+_FAMILIES = 0.8
+_RUNS_FOR_THE_LAST_RACE = 600
+_STOCKED_FINALISTS = 3
+# The most that those stages may take of the time left. If time is short, the stock repays it best.
+_STOCK_TIME = 0.5
+_FAMILIES_TIME = 0.8
+
+# The runs in a family's first round, and shares of each round's work.
+_FIRST_ROUND = 500
+_GROWTH = 1.6
+_PICKING = 0.12
+_EXPLORING = 0.36
+_REFINING = 0.4
+_CHOOSING = 0.12
+_RUNS_TO_REFINE = 1024
+_CHAMPIONS_KEPT = 3
+
+_POPULATION = 32
+_PARENTS = 8
+_MOST_GENERATIONS = 32
+# Rounds take these in turn.
+_WIDE_SPREADS = (0.3, 0.6)
+_FINE_SPREADS = (0.2, 0.1)
+_ADAPTING = 0.2
+
+_FEWEST_IN_A_HEAT = 3
+_MOST_IN_A_HEAT = 2**15
+_LANES = 8
 
 
-@dataclass(frozen=True)
-class Attack:
-    """The worst adversary found for an agent.
+class Search:
+    """Work is counted as `Budget.run_cost` does.
 
     Attributes:
-        regret: Mean realized regret, on seeds that the search never met. Up to its ``stderr``,
-            it is a lower bound on the agent's worst case.
-        runs: How many runs that mean is over. `compare` repeats them, given the same ``seed``.
-        bound: A proved upper bound on the worst case, if the agent has one.
-        pseudo_bound: The same for pseudo-regret, which realized regret may exceed.
-        oblivious_bound: The same for losses fixed in advance, which an adaptive attack may exceed.
-        exact: The worst case on losses in {0, 1}, if the game is small enough to solve.
-        family: The adversary family that it came from.
-        search_runs: The search's budget, in runs.
-        wanted_runs: The budget that the effort asked for, which is the same for every agent.
-        minutes_needed: If ``minutes`` cut the budget, about how many the whole of it would take.
-        blind: Whether the agent gives no p_t or centre, so that no adversary could read one.
-        runs_needed: If a few runs decide ``regret``, how many it needs.
-        families: Each adversary family's best regret in the search, a rough figure.
+        was_refused_a_size: Whether the agent could not play the short game that others do.
     """
 
-    agent: str
-    regret: float
-    stderr: float
-    runs: int
-    seed: int
-    bound: float | None
-    pseudo_bound: float | None
-    oblivious_bound: float | None
-    exact: float | None
-    family: str
-    search_runs: int
-    wanted_runs: int
-    minutes_needed: float | None = field(compare=False)
-    blind: bool
-    runs_needed: float | None
-    families: dict[str, float] = field(repr=False)
-    adversary: Adversary = field(repr=False)
+    def __init__(self, victim: Victim, seed: int, budget: Budget) -> None:
+        self._victim = victim
+        self._seed = seed
+        self._budget = budget
+        self.was_refused_a_size = False
 
-    @property
-    def starved(self) -> bool:
-        """Whether the search was cut short, so that ``regret`` flatters this agent."""
-        return self.search_runs < self.wanted_runs
+    def rng(self, purpose: str) -> np.random.Generator:
+        return np.random.default_rng([self._seed, zlib.crc32(purpose.encode())])
 
-    def save(self, path: str | os.PathLike[str]) -> None:
-        """Write the adversary, for ``gym.make("SavedAdversary-v0", adversary=path)``."""
-        self.adversary.save(path)
+    def find(
+        self, names: Collection[str], work: float, earlier: Sequence[Candidate] = ()
+    ) -> Ranking:
+        """Return the best adversaries of these families.
 
+        Args:
+            work: That of all the families which the victim can meet. Those named use their shares.
+            earlier: Adversaries that were strong against an agent like this one.
+        """
+        victim, budget = self._victim, self._budget
+        least = _RUNS_A_STOCKED * len(self._known(victim.families)) * budget.run_cost(victim)
+        for_stock = min(max(_STOCK * work, least), work)
+        rest = work - for_stock
+        known = [*earlier, *self._known(names)]
+        with budget.stage(_STOCK_TIME if rest else 1.0):
+            stocked = self.race(victim, known, for_stock, self.rng("stock"))
+        if not rest:
+            return stocked
+        for_last_race = min(_RUNS_FOR_THE_LAST_RACE * budget.run_cost(victim), rest / 2)
+        for_families = min(_FAMILIES * rest, rest - for_last_race)
+        with budget.stage(_FAMILIES_TIME):
+            found = self._search_families(names, known, for_families)
+        finalists = [*list(stocked)[:_STOCKED_FINALISTS], *found]
+        raced = self.race(victim, finalists, rest - for_families, self.rng("last race"))
+        return _updated(stocked, raced)
 
-def attack(
-    agent: AgentLike,
-    *,
-    env_kwargs: Mapping[str, Any] | None = None,
-    families: Iterable[str] | None = None,
-    effort: float = 1.0,
-    minutes: float | None = None,
-    learn: bool = False,
-    runs: int | None = None,
-    seed: int = 0,
-    jobs: int | None = None,
-    progress: bool = False,
-    **sizes: Any,
-) -> Attack:
-    """Search for the losses in [0, 1], or the convex costs, that give an agent the most regret.
+    def duel(self, ranking: Ranking, solved: Sequence[Candidate], work: float) -> Ranking:
+        """Race solvers' adversaries against the leader. Early heats are too easily lost by luck."""
+        if not solved:
+            return ranking
+        rivals = [*list(ranking)[:1], *solved]
+        if solved[0].family == EXACT:
+            rivals.insert(0, solved[0])
+        return _updated(ranking, self.race(self._victim, rivals, work, self.rng("duel")))
 
-    Args:
-        agent: An agent, or anything that `make_agent` takes.
-        env_kwargs: ``horizon`` and ``arms``; or ``horizon``, ``dim``, ``domain`` and ``cost``
-            for a convex game. They may also be given as keywords.
-        families: The adversary families to search; by default, all that the agent can meet.
-        effort: Scales the budget, which at 1 is 400,000 runs, or fewer of a long game. It does not
-            depend on the agent, or on how it is written.
-        minutes: The most processor time to plan for; by default 2, times any effort above 1. An
-            agent too slow for its budget gets fewer runs, and the result is marked ``starved``.
-            One too slow for 200 runs is refused.
-        learn: Also train an adversary with PPO, on ``AdversaryGame-v0``.
-        runs: Runs in the final measurement; by default, 15% of the budget.
-        seed: Sets the search and the measurement.
-        jobs: Cores to use; by default all. It does not change the result.
-        progress: Show a progress bar.
+    def _known(self, names: Collection[str]) -> list[Candidate]:
+        """Return the stock, and then the families' classic attacks."""
+        classics = [one for name in names for one in classic_attacks(self._victim, name)]
+        return stock_for(self._victim, names) + classics
 
-    Example:
-        >>> attack("greedy", horizon=50, arms=2, effort=0.001).regret > 45
-        True
-    """
-    effort = positive("effort", effort, 1000)
-    seed = check_seed(seed)
-    runs = None if runs is None else whole("runs", runs, 2, MAX_RUNS)
-    minutes = _MINUTES * max(effort, 1) if minutes is None else positive("minutes", minutes)
-    with using_cores(jobs), ThreadPoolExecutor(count_jobs(jobs)) as threads:
-        victim = Victim(agent, {**(env_kwargs or {}), **sizes})
-        whole("the number of arms or dimensions to attack", victim.width, 1, _MAX_WIDTH)
-        names = _chosen(victim, families)
-        if any(names.values()):
-            victim.check_privacy()
-        searched = [name for name in names if name not in victim.options.solvers]
-        work = effort * min(_WORK, _BUDGET_RUNS * victim.run_size)
-        needed = _cut_to_time(victim, any(names.values()), work, minutes)
-        solved = _exact(victim, required=families is not None) if EXACT in names else []
-        exact = solved[0].adversary.found["exact"] if solved else None
-        if flag("learn", learn):
-            learned = learn_adversary(victim, effort, seed, progress)
-            solved.append(Candidate("learned", learned, reads_policy=True))
-        with progress_bar("Searching", work, progress) as advance:
-            search = Search(victim, seed, threads, advance)
-            evolved = search.finalists(searched, work)
-            ranked = search.race(evolved, work) if evolved else []
-            if PLANNED in names and victim.horizon > 1:
-                solved += search.plans(work, effort)
-            if solved:  # They skip the first heats, which are short enough to lose by luck.
-                ranked = search.race(solved + ranked[:1], work) + ranked[1:]
-        affordable = work * _MEASURING / victim.run_cost(ranked[0].reads_policy)
-        runs = runs or int(min(max(affordable, _FEWEST_RUNS), _MOST_RUNS))
-        adversary = victim.for_saving(ranked[0].adversary)
-        results = compare(
-            "SavedAdversary-v0",
-            {victim.label: victim.agent},
-            env_kwargs={"adversary": adversary},
-            runs=runs,
-            seed=seed,
-            progress=progress,
-        )
-    (measured,) = results.summary().itertuples()
-    cut = max(victim.cuts.values())
-    game = victim.game_against(adversary).description
-    oblivious = dataclasses.replace(game, oblivious=True, reads_policy=False)
-    leaders = sorted(best_of_each_family(ranked), key=lambda one: -one.regret)
-    found: dict[str, Any] = {
-        "agent": victim.label,
-        "regret": float(measured.regret),
-        "stderr": float(measured.stderr),
-        "runs": runs,
-        "seed": seed,
-        "search_runs": math.ceil(work / victim.run_size / cut),
-        "wanted_runs": math.ceil(work / victim.run_size),
-    }
-    result = Attack(
-        **found,
-        bound=regret_bound(victim.agent, game),
-        pseudo_bound=pseudo_regret_bound(victim.agent, game),
-        oblivious_bound=regret_bound(victim.agent, oblivious),
-        exact=exact,
-        minutes_needed=needed if cut > 1 else None,
-        blind=not victim.gives_policy,
-        runs_needed=None if math.isnan(measured.runs_needed) else measured.runs_needed,
-        family=ranked[0].family,
-        families={one.family: one.regret for one in leaders},
-        adversary=dataclasses.replace(adversary, found=found),
-    )
-    if result.starved:
-        _log.warning(
-            "The attack on %s is starved: the whole search would take about %.3g minutes here. "
-            "Its regret flatters the agent, and may differ on another machine.",
-            victim.label,
-            needed,
-        )
-    return result
+    def _search_families(
+        self, names: Collection[str], known: Sequence[Candidate], work: float
+    ) -> list[Candidate]:
+        """Return the families' champions, the most promising first."""
+        offered = self._victim.options.adversary_families
+        shares = {name: offered[name].share for name in self._victim.families}
+        waiting = sorted(names, key=lambda name: -shares[name])
+        found: Ranking = {}
+        while waiting:
+            share = shares[waiting[0]] / sum(shares[name] for name in waiting)
+            name = waiting.pop(0)
+            own_work = work * shares[name] / sum(shares.values())
+            own_known = [one for one in known if one.family == name]
+            # Families differ in pace, so each may take up to twice its share of the time.
+            with self._budget.stage(2 * share / (1 + share)):
+                found |= self._search_family(name, own_known, own_work)
+        return sorted(found, key=lambda one: -found[one])
 
+    def _search_family(self, name: str, known: Sequence[Candidate], work: float) -> Ranking:
+        """Return the last few champions, each with a rough figure of its regret in the short game.
 
-def _chosen(victim: Victim, asked: Iterable[str] | None) -> dict[str, bool]:
-    """Return the adversary families and solvers to use, and whether each reads the policy."""
-    reads = {name: x.reads_policy for name, x in victim.options.adversary_families.items()}
-    reads |= {name: name == PLANNED for name in victim.options.solvers}
-    usable = [name for name in reads if victim.gives_policy or not reads[name]]
-    if asked is None:
-        names = usable
-    else:
-        names = [asked] if isinstance(asked, str) else list(asked)
-    chosen = [one_of(f"adversary family, for {victim.label},", name, usable) for name in names]
-    if not chosen:
-        raise ValueError(f"families is empty. Choices: {', '.join(usable)}")
-    return {name: reads[name] for name in chosen}
+        Each round climbs from a new start, refines the champion, and races them.
+        """
+        victim, short, budget = self._victim, self._short, self._budget
+        rng = self.rng(name)
+        family = victim.options.adversary_families[name]
+        untried = list(known)
+        champions: Ranking = {}
+        for number, runs in enumerate(_rounds(work / budget.run_cost(short))):
+            batches = 2 * _generations(_REFINING * runs)[0]
+            if not budget.has_time_for(short, family.reads_policy, runs, batches):
+                continue
+            own = runs * budget.run_cost(short)
+            points = rng.uniform(-1, 1, (_POPULATION, family.size)).round(3).tolist()
+            scattered = [candidate_at(short, name, point) for point in points]
+            start, *_ = self.race(short, untried + scattered, _PICKING * own, rng)
+            untried = [one for one in untried if one != start]
+            explored = self.climb(short, start, _EXPLORING * own, _WIDE_SPREADS[number % 2], rng)
+            champion = next(reversed(champions), explored)
+            # A climb with few runs only wanders, so a very long game is refined in the short one.
+            game = victim if _REFINING * own >= _RUNS_TO_REFINE * budget.run_cost(victim) else short
+            refined = self.climb(game, champion, _REFINING * own, _FINE_SPREADS[number % 2], rng)
+            raced = self.race(game, [champion, refined, explored, start], _CHOOSING * own, rng)
+            winner = next(iter(raced))
+            champions.pop(winner, None)
+            champions[winner] = raced[winner] / math.sqrt(game.run_size / short.run_size)
+        if not champions:
+            return dict.fromkeys(known[:1], -math.inf)
+        return dict(list(champions.items())[-_CHAMPIONS_KEPT:])
 
+    @functools.cached_property
+    def _short(self) -> Victim:
+        """The victim in a smaller game, if its own is large and it can play another."""
+        victim = self._victim
+        if self._budget.least_run_cost >= victim.run_size:  # A short run would cost as much.
+            return victim
+        for size in victim.options.short_sizes(victim.horizon, victim.width):
+            if short := victim.resized(size):
+                return short
+            self.was_refused_a_size = True
+        return victim
 
-def _cut_to_time(victim: Victim, is_policy_read: bool, work: float, minutes: float) -> float:
-    """Halve the victim's runs until they fit in ``minutes``. Return the minutes for all of them.
+    def race(
+        self, victim: Victim, candidates: Iterable[Candidate], work: float, rng: np.random.Generator
+    ) -> Ranking:
+        """Successive halving, on new seeds in each heat.
 
-    Some agents are slow only when their policy is read, so the two cases are timed apart.
-    """
-    runs = work / victim.run_size * (1 + _MEASURING)
-    most = 0.0
-    cases = [False, True] if is_policy_read else [False]
-    for reads_policy in cases:
-        a_run = math.inf
-        for _ in range(_TIMINGS):  # One pause, such as the garbage collector's, must not starve it.
-            a_run = min(a_run, victim.seconds_a_run(reads_policy, runs) / 60)
-            if a_run * runs <= minutes:
-                break
-        if (least := a_run * _FEWEST_SEARCHED_RUNS) > minutes:
-            raise ValueError(
-                f"the least attack on {victim.label} would take about {least:.2g} minutes, and "
-                f"minutes is {minutes:.2g}: give more, or lower the horizon"
-            )
-        victim.cuts[reads_policy] = 2 ** math.ceil(math.log2(max(a_run * runs / minutes, 1)))
-        most = max(most, a_run * runs)
-    return most
+        If a heat cannot be afforded, the later half of the candidates drop out unplayed. So give
+        the most promising first.
+        """
+        ranking = dict.fromkeys(candidates, -math.inf)
+        running = list(ranking)
+        totals = dict.fromkeys(running, 0.0)
+        runs_so_far = 0
+        cost = self._budget.run_cost(victim)
+        heats = max(math.ceil(math.log2(len(running))), 1) if running else 0
+        with contextlib.suppress(OutOfTime):
+            for heats_left in range(heats, 0, -1):
+                wanted = _whole_lanes(min(work / heats_left / cost / len(running), _MOST_IN_A_HEAT))
+                runs = 0
+                if wanted >= _FEWEST_IN_A_HEAT:
+                    work -= wanted * cost * len(running)
+                    runs = self._budget.runs_in_time(victim, running, wanted, heats_left)
+                if runs >= _FEWEST_IN_A_HEAT:
+                    regrets = self._budget.regrets(victim, running, search_seeds(rng, runs))
+                    runs_so_far += runs
+                    for one, total in zip(running, regrets.sum(axis=1).tolist(), strict=True):
+                        totals[one] += total
+                    running.sort(key=lambda one: -totals[one])
+                    ranking = _updated(ranking, {x: totals[x] / runs_so_far for x in running})
+                running = running[: math.ceil(len(running) / 2)]
+        return ranking
+
+    def climb(
+        self, victim: Victim, start: Candidate, work: float, spread: float, rng: np.random.Generator
+    ) -> Candidate:
+        """An evolution strategy with a spread for each coordinate, on new seeds each generation.
+
+        It returns the mean of its last centres, and never a point that may only have been lucky.
+        """
+        generations, runs = _generations(work / self._budget.run_cost(victim))
+        weights = np.log((_PARENTS + 0.5) / np.arange(1, _PARENTS + 1))[:, None]
+        weights /= weights.sum()
+        centres = [np.array(start.point, float)]
+        variances = np.full(len(start.point), spread**2)
+        with contextlib.suppress(OutOfTime):
+            for _ in range(generations):
+                points = rng.normal(centres[-1], np.sqrt(variances), (_POPULATION, len(variances)))
+                # Rounded, so that machines which differ in the last digit try the same points.
+                points = points.clip(-1, 1).round(4)
+                tried = [candidate_at(victim, start.family, point) for point in points.tolist()]
+                regrets = self._budget.regrets(victim, tried, search_seeds(rng, runs))
+                parents = points[np.argsort(-regrets.mean(axis=1), kind="stable")[:_PARENTS]]
+                steps = parents - centres[-1]
+                centres.append(centres[-1] + (weights * steps).sum(axis=0))
+                variances += _ADAPTING * ((weights * steps**2).sum(axis=0) - variances)
+        centre = np.mean(centres[-math.ceil(len(centres) / 4) :], axis=0)
+        return candidate_at(victim, start.family, centre.round(3).tolist())
 
 
-def _exact(victim: Victim, required: bool) -> list[Candidate]:
-    try:
-        adversary = best_response(HistoryTree(victim.agent, victim.horizon, victim.width))
-    except ValueError:  # The game is too large, or the agent has hidden randomness.
-        if required:
-            raise
-        return []
-    return [Candidate(EXACT, adversary, reads_policy=False)]
+def _updated(ranking: Ranking, leaders: Ranking) -> Ranking:
+    """Put the ``leaders`` first. One that was not played this time keeps its earlier regret."""
+    regrets = ranking | {one: x for one, x in leaders.items() if x > -math.inf}
+    return {one: regrets.get(one, -math.inf) for one in [*leaders, *ranking]}
+
+
+def _rounds(runs: float) -> Iterator[float]:
+    """Yield the runs in each round of a family's search, for as long as these runs last."""
+    size = float(_FIRST_ROUND)
+    while size <= runs:
+        yield size
+        runs -= size
+        size *= _GROWTH
+
+
+def _generations(runs: float) -> tuple[int, int]:
+    """Split a climb's runs. Return its generations, and the runs of each member in each."""
+    in_all = runs / _POPULATION
+    each = _whole_lanes(max(in_all / _MOST_GENERATIONS, math.sqrt(in_all) / 2, 1))
+    return int(in_all / each), each
+
+
+def _whole_lanes(runs: float) -> int:
+    """Round down, to a number of runs that fills whole SIMD registers if it fills one."""
+    return int(runs // _LANES * _LANES if runs > _LANES else runs)
+
+
+def best_of_each_family(ranking: Ranking) -> Ranking:
+    """Return each adversary family's first candidate, if that was played."""
+    firsts: dict[str, Candidate] = {}
+    for one, regret in ranking.items():
+        if regret > -math.inf:
+            firsts.setdefault(one.family, one)
+    return {one: ranking[one] for one in firsts.values()}

@@ -11,15 +11,11 @@ from typing import Generic, TypeVar
 
 import numpy as np
 
-from bandit_agents.arms.attacks import ADVERSARY_FAMILIES
-from bandit_agents.attacks.evolution import (
-    Candidate,
-    Search,
-    batch_groups,
-    best_of_each_family,
-    search_seeds,
-)
-from bandit_agents.attacks.victim import Victim, regrets_of
+from bandit_agents.attacks import solvers
+from bandit_agents.attacks.budget import Budget
+from bandit_agents.attacks.candidates import Candidate, batch_groups, shared_game
+from bandit_agents.attacks.search import Search, best_of_each_family
+from bandit_agents.attacks.victim import Victim, regrets_of, search_seeds
 from bandit_agents.core.agent import Agent
 from bandit_envs.arms.game import ArmsGame
 from bandit_envs.arrays import Indices, Keys, Vector
@@ -36,6 +32,10 @@ _FADING = 0.1
 # An adversary that falls short of the worst by this share is drawn e times less often.
 _SOFTNESS = 0.06
 _PLANNING_EFFORT = 0.02
+# Shares of an attack's work: to plan, and to score every member of the pool.
+_PLANNING = 0.2
+_SCORING = 0.15
+_NEW_MEMBERS = 6
 
 _Batches = list[tuple[list[int], Game, Keys]]
 """Games that each hold some adversaries, with those adversaries' positions and the runs' seeds."""
@@ -77,7 +77,7 @@ class Pool:
         self.game, self.plans = game, plans
         self.arguments = {"horizon": game.horizon, "arms": game.sequence.arms}
         self._victim = Victim("uniform", self.arguments)  # It builds the adversaries' games.
-        self.run_cost = self._victim.run_cost(reads_policy=True)
+        self.run_cost = self._victim.run_size
         self.members: list[Candidate] = []
         self.regret = 0.0
         self.member_regrets = np.empty(0)
@@ -94,15 +94,21 @@ class Pool:
         threads: Executor,
         advance: Advance = lambda work: None,
     ) -> None:
-        """Add each adversary family's best against the agent, and measure its regrets anew."""
-        search = Search(Victim(agent, self.arguments), int(rng.integers(2**63)), threads, advance)
-        found = search.finalists(ADVERSARY_FAMILIES, work, self.members)
+        """Add the best of the leading adversary families, and measure its regrets anew."""
+        victim = Victim(agent, self.arguments)
+        budget = Budget(threads, advance=advance)
+        search = Search(victim, int(rng.integers(2**63)), budget)
+        searched = [one for one in self.members if not one.solved]
+        ranking = search.find(victim.families, (1 - _SCORING) * work, searched)
+        found = list(best_of_each_family(ranking))[:_NEW_MEMBERS]
         if self.plans:
-            found.append(search.plans(work, _PLANNING_EFFORT)[-1])
-        ranked = search.race(self.members + found, work)
-        kept = {*self.members, *best_of_each_family(ranked)}
-        self.members = [one for one in ranked if one in kept]
-        self.member_regrets = np.array([one.regret for one in self.members])
+            found += solvers.plans(victim, budget, _PLANNING * work, _PLANNING_EFFORT, rng)[:1]
+        members = list(dict.fromkeys(self.members + found))
+        runs = max(_SCORING * work / self.run_cost / len(members), _RUNS_A_DRAW)
+        regrets = budget.regrets(victim, members, search_seeds(rng, runs)).mean(axis=1)
+        order = np.argsort(-regrets, kind="stable")
+        self.members = [members[place] for place in order]
+        self.member_regrets = regrets[order]
         seeds = search_seeds(rng, min(max(work / self.run_cost / 20, 32), 2**14))
         self.regret = float(_regrets(agent, self.game, seeds).mean())
 
@@ -117,9 +123,8 @@ class Pool:
         drawn = [self.members[place] for place in places]
         batches = []
         for positions in batch_groups(drawn):
-            members = [drawn[position].adversary.settings for position in positions]
-            game = self._victim.game_against(drawn[positions[0]].adversary, members)
-            batches.append((positions, game, search_seeds(rng, len(members) * _RUNS_A_DRAW)))
+            game = shared_game(self._victim, [drawn[position] for position in positions])
+            batches.append((positions, game, search_seeds(rng, len(positions) * _RUNS_A_DRAW)))
         return batches
 
     def follow(self, agent: Agent, rng: np.random.Generator) -> None:

@@ -1,30 +1,37 @@
-"""The agent under attack, and what it costs to play it."""
+"""The agent under attack, and the game in which it meets adversaries."""
 
+import copy
 import dataclasses
-import time
 from collections.abc import Mapping, Sequence
 from typing import Any
 
 import numpy as np
 
-from bandit_agents.core.agent import Agent, has_users_code, plays_batches
+from bandit_agents.core.agent import Agent, is_compiled, plays_batches
 from bandit_agents.core.attacks import AttackOptions, Scale
 from bandit_agents.core.copies import play_batch, sends_distributions, start_batch
-from bandit_agents.core.family import check_privacy, family_named, family_of
+from bandit_agents.core.family import family_named, family_of
 from bandit_agents.core.names import label_of, make_agent
 from bandit_agents.core.protocols import AgentLike, OneRunAgent
 from bandit_agents.registry import FAMILIES
-from bandit_envs.arrays import Keys, Matrix, Vector
+from bandit_envs.arrays import Keys, Vector
 from bandit_envs.checks import one_of
-from bandit_envs.core.game import Game
+from bandit_envs.core.game import Batch, Game
 from bandit_envs.saved.adversary import Adversary
 from bandit_envs.saved.population import Settings
 from bandit_envs.streams import as_seeds
 
+# Starting a run takes about as long as this many of its rounds.
 _ROUNDS_TO_START = 20
-_TIMED_ROUNDS = 100
-_SMALL_BATCH = 8
-COMPILED_BATCH_CELLS = 512
+# A compiled batch should stay in the processor's cache. One in Python should be large.
+_COMPILED_BATCH_CELLS = 1024
+_LEAST_BATCH = 64
+_PYTHON_BATCH = 4096
+_PYTHON_BATCH_CELLS = 2**20
+_TRIAL_RUNS = 2
+_TRIAL_ROUNDS = 50
+RESIZING_RUNS = 3 * _TRIAL_RUNS
+"""The most runs that an attack begins in `Victim.resized`: twice to search, and once to plan."""
 
 
 class Victim:
@@ -37,8 +44,7 @@ class Victim:
         options: What its family of games offers to an attack.
         arguments: The game's, as an `Adversary` records them.
         gives_policy: Whether an adversary can read its p_t or its centre.
-        cuts: By how many times its runs are cut for lack of time, keyed by whether the adversary
-            reads its policy.
+        trial_runs: How many runs it began, for all this to be found out.
     """
 
     def __init__(
@@ -50,36 +56,48 @@ class Victim:
         for name in arguments:
             one_of("argument", name, [*self.options.arguments, *also])
         self.arguments = self.options.defaults(self.agent) | dict(arguments)
+        self.trial_runs = 0
         self._mode: dict[str, str] = {}
         game = self.game_against(self.idle).description
-        self.horizon, self.width = game.horizon, game.width
-        _, width, *others = self.options.arguments
-        sizes = {"horizon": game.horizon, width: game.width}
-        self.arguments = sizes | {name: self.arguments[name] for name in others}
+        self._set_size(Scale(game.horizon, game.width))
         if family_of(game).action_modes:
             self._mode["actions"] = getattr(self.agent, "action_mode", None) or self._mode_played()
         player, _ = start_batch(self.agent, self.game_against(self.idle), as_seeds([0]))
+        self.trial_runs += 1
         self.gives_policy = player.policies() is not None
-        self.cuts = {False: 1, True: 1}
 
-    def check_privacy(self) -> None:
-        """Refuse an agent that would hand its own draws to the adversaries that read p_t."""
-        if has_users_code(self.agent):
-            game = self._first_of_a_family(reads_policy=True)
-            player, batch = start_batch(self.agent, game, as_seeds([0]))
-            player.play(batch, min(self.horizon, _TIMED_ROUNDS))
-            check_privacy(self.agent, player, game, self.horizon)
-
-    def _first_of_a_family(self, reads_policy: bool) -> Game:
-        families = self.options.adversary_families.values()
-        family = next(x for x in families if x.reads_policy == reads_policy)
-        settings = family.decode(Scale(self.horizon, self.width), *family.starts[0])
-        return self.game_against(Adversary(family.kind, self.arguments, settings))
+    def _set_size(self, size: Scale) -> None:
+        self.size = size
+        self.horizon = size.horizon
+        self.width = size.width
+        width_name = self.options.arguments[1]
+        others = {name: self.arguments[name] for name in self.options.arguments[2:]}
+        self.arguments = {"horizon": size.horizon, width_name: size.width} | others
 
     def _mode_played(self) -> str:
-        game = self.game_against(self.idle)
-        is_plain = not plays_batches(self.agent)
-        return "distribution" if is_plain and sends_distributions(self.agent, game) else "arm"
+        if plays_batches(self.agent):
+            return "arm"
+        self.trial_runs += 1
+        is_sent = sends_distributions(self.agent, self.game_against(self.idle))
+        return "distribution" if is_sent else "arm"
+
+    def resized(self, size: Scale) -> "Victim | None":
+        """Return the same agent in a game of another size, or ``None`` if it cannot play that."""
+        other = copy.copy(self)
+        other._set_size(size)
+        game = other.game_against(other.sample(reads_policy=False))
+        try:
+            player, batch = start_batch(self.agent, game, as_seeds(range(_TRIAL_RUNS)))
+            player.play(batch, min(_TRIAL_ROUNDS, size.horizon))
+        except Exception:  # It may fail in any way. A real fault shows in the full game too.
+            return None
+        return other
+
+    @property
+    def families(self) -> list[str]:
+        """The names of the adversary families that it can meet."""
+        offered = self.options.adversary_families
+        return [name for name in offered if self.gives_policy or not offered[name].reads_policy]
 
     @property
     def idle(self) -> Adversary:
@@ -98,40 +116,26 @@ class Victim:
         game = adversary.make_env(members, **self._mode).game
         return dataclasses.replace(game, feedback=feedback)
 
-    def regrets(self, kind: str, members: Sequence[Settings], seeds: Keys) -> Matrix:
-        """Return `regrets_of` adversaries of one kind with these settings, ``[member, seed]``."""
-        game = self.game_against(Adversary(kind, self.arguments, {}), members)
-        return regrets_of(self.agent, game, np.tile(seeds, len(members))).reshape(len(members), -1)
+    def sample(self, reads_policy: bool) -> Adversary:
+        """Return some adversary that reads the policy, or one that does not."""
+        families = self.options.adversary_families.values()
+        family = next(x for x in families if x.reads_policy == reads_policy and x.starts)
+        settings = family.decode(self.size, *family.starts[0])
+        return Adversary(family.kind, self.arguments, settings)
 
     @property
     def run_size(self) -> float:
         """The work in one run, in rounds on two arms. It is the same for every agent."""
         return self.options.work_a_cell * self.width * (self.horizon + _ROUNDS_TO_START)
 
-    def run_cost(self, reads_policy: bool) -> float:
-        """Return what a search is charged for one run."""
-        return self.run_size * self.cuts[reads_policy]
-
-    def seconds_a_run(self, reads_policy: bool, budget: float) -> float:
-        """Estimate a run's processor time, from the first rounds of a batch.
-
-        A ``budget`` of few runs is played in small batches, where each run costs more.
-        """
-        game = self._first_of_a_family(reads_policy)
-        fitting = max(_SMALL_BATCH, COMPILED_BATCH_CELLS // self.width)
-        most = fitting if plays_batches(self.agent) else 16
-        many = int(min(most, max(_SMALL_BATCH, budget)))
-        rounds = min(self.horizon, _TIMED_ROUNDS * most // many)
-        for runs in 1, many:  # The first may compile.
-            began = time.process_time()
-            player, batch = start_batch(self.agent, game, np.arange(runs, dtype=np.uint64))
-            player.play(batch, 1)
-            started = time.process_time()
-            player.play(batch, rounds)
-            playing = time.process_time() - started
-            batch.scores()
-        rounds_not_played = playing * (self.horizon - rounds) / max(rounds - 1, 1)
-        return (time.process_time() - began + rounds_not_played) / many
+    @property
+    def batch_runs(self) -> int:
+        """The most runs to play at once."""
+        if not is_compiled(self.agent):
+            return min(_PYTHON_BATCH, _PYTHON_BATCH_CELLS // self.width)
+        fitting = _COMPILED_BATCH_CELLS // self.width // _LEAST_BATCH * _LEAST_BATCH
+        # Short runs go in larger batches, since a batch takes Python's time to start.
+        return max(fitting, _LEAST_BATCH) * (1 + 64 // self.horizon)
 
 
 def _options_for(agent: object, arguments: Mapping[str, Any]) -> AttackOptions:
@@ -140,8 +144,21 @@ def _options_for(agent: object, arguments: Mapping[str, Any]) -> AttackOptions:
     return next((x for x in offered if x.is_asked_for(agent, arguments)), offered[0])
 
 
-def regrets_of(agent: OneRunAgent, game: Game, seeds: Keys) -> Vector:
+def steady_regrets(batch: Batch) -> Vector:
     """Return each run's regret: the expected one, which is less noisy, where p_t is known."""
-    scores = play_batch(agent, game, seeds).scores()
+    scores = batch.scores()
     expected = scores["expected_regret"]
     return np.where(np.isnan(expected), scores["regret"], expected)
+
+
+def regrets_of(agent: OneRunAgent, game: Game, seeds: Keys) -> Vector:
+    """Play a run for each seed, and return their `steady_regrets`."""
+    return steady_regrets(play_batch(agent, game, seeds))
+
+
+def search_seeds(rng: np.random.Generator, count: float) -> Keys:
+    """They lie above every seed of `compare` or a study, so a final measurement is on new ones.
+
+    They are below 2**32, as some generators need.
+    """
+    return rng.integers(2**32 - 2**29, 2**32, int(count), dtype=np.uint64)

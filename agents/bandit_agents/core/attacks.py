@@ -6,11 +6,18 @@ spread by their odds, so that it reaches 1 / T as easily as 1 / 2.
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Any
+
+from bandit_envs.core.round import Description
 
 Settings = dict[str, Any]
 PLANNED = "planned"
 EXACT = "exact"
+SHORT_CELLS = 40_000
+"""About the most rounds times arms, or dimensions, in the game on which families are searched."""
+
+_SHORTEST_HORIZON = 2000
 
 
 @dataclass(frozen=True)
@@ -40,6 +47,7 @@ class AdversaryFamily:
         kind: The kind of saved adversary that they all are.
         decode: Returns an adversary's settings, given a `Scale` and ``size`` coordinates.
         starts: The coordinates of classic attacks, which are tried on every agent.
+        share: Its part of the search's work, beside the other families' shares.
     """
 
     kind: str
@@ -47,6 +55,7 @@ class AdversaryFamily:
     reads_policy: bool
     size: int
     starts: Sequence[Sequence[float]] = ()
+    share: float = 1.0
 
 
 class AttackOptions:
@@ -57,6 +66,7 @@ class AttackOptions:
         idle_kind: A kind of saved adversary that needs no settings.
         solvers: The ways to find an adversary other than a search of ``adversary_families``.
         work_a_cell: What a round costs for each arm or dimension.
+        stock: A file of strong points of those families, which are tried first.
     """
 
     arguments: tuple[str, ...]
@@ -64,6 +74,7 @@ class AttackOptions:
     adversary_families: Mapping[str, AdversaryFamily]
     solvers: tuple[str, ...] = ()
     work_a_cell = 1.0
+    stock: Path | None = None
 
     def is_asked_for(self, agent: object, arguments: Mapping[str, Any]) -> bool:
         """Tell whether the agent or an argument shows that these games are meant."""
@@ -72,3 +83,12 @@ class AttackOptions:
     def defaults(self, agent: object) -> Settings:
         """Return the default of each argument past the width."""
         return {}
+
+    def short_sizes(self, horizon: int, width: int) -> list[Scale]:
+        """Return smaller games whose best adversaries suit a large one, the best choice first."""
+        short = max(SHORT_CELLS // width, _SHORTEST_HORIZON)
+        return [Scale(short, width)] if short < horizon else []
+
+    def floor(self, game: Description) -> float | None:
+        """Return a regret that some adversary is proved to force on any agent in such a game."""
+        return None

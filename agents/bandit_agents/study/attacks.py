@@ -7,9 +7,8 @@ from pathlib import Path
 
 import numpy as np
 
-from bandit_agents.attacks.evolution import search_seeds
-from bandit_agents.attacks.search import attack
-from bandit_agents.attacks.victim import regrets_of
+from bandit_agents.attacks.attack import attack
+from bandit_agents.attacks.victim import regrets_of, search_seeds
 from bandit_agents.comparison.pieces import split_runs
 from bandit_agents.comparison.playing.processes import progress_bar
 from bandit_agents.comparison.statistics.estimates import mean_and_stderr
@@ -54,6 +53,8 @@ def finish_attacks(
     """
     attacked = [trial for trial in plan.trials if trial.attack is not None]
     wanted = [trial for trial in attacked if not trial.found or trial in stale]
+    if wanted:  # Every agent must meet the same search.
+        wanted = [x for x in attacked if x in wanted or _is_from_an_earlier_search(x)]
     failures: dict[Trial, Exception] = {}
 
     def attempt(title: str, trials: list[Trial], work: Callable[[Trial], None]) -> None:
@@ -68,10 +69,10 @@ def finish_attacks(
                 advance(1)
 
     def search(trial: Trial) -> None:
-        # The study's own runs measure it, on seeds that the search never meets.
+        # The study's own runs measure it, so the attack's measurement is as short as it can be.
         options = {"runs": 2, "seed": plan.study.seed, "jobs": jobs, **(trial.attack or {})}
         result = attack(trial.match.new_agent(), **options)
-        notes = {"agent": trial.match.agent_label, "family": result.family}
+        notes = {"agent": trial.match.agent_label, "family": result.family, "marks": result.marks}
         budget = {"search_runs": result.search_runs, "wanted_runs": result.wanted_runs}
         trial.found = dataclasses.replace(result.adversary, found=notes | budget)
         _heats_path(folder, trial).unlink(missing_ok=True)
@@ -114,7 +115,7 @@ class _Heats:
         notes = trial.found.found
         # An agent that is slow, or a game that is long, has few runs to spare.
         self._most_runs = _HEATS[-1]
-        if _is_starved(trial) or trial.victim.horizon > _LONG_GAME:
+        if {"small", "starved"} & set(_marks(trial)) or trial.victim.horizon > _LONG_GAME:
             self._most_runs = max(notes.get("search_runs", 0) // 100, _FEWEST_RUNS)
         self._path = _heats_path(folder, trial)
         self._known: dict[str, list[float]] = (
@@ -151,17 +152,25 @@ class _Heats:
 
 def attack_tags(trial: Trial) -> dict[str, str]:
     """Return the column that marks, in the results, an attack weaker than other agents meet."""
-    marks = []
-    if trial.victim and not trial.victim.gives_policy:
-        marks.append("blind")
-    if _is_starved(trial):
-        marks.append("starved")
+    marks = _marks(trial)
     return {"attack": " and ".join(marks)} if marks else {}
 
 
-def _is_starved(trial: Trial) -> bool:
+def _marks(trial: Trial) -> list[str]:
     notes = trial.found.found if trial.found else {}
-    return notes.get("search_runs", 0) < notes.get("wanted_runs", 0)
+    if "marks" in notes:
+        return notes["marks"]
+    marks = []
+    if trial.victim and not trial.victim.gives_policy:
+        marks.append("blind")
+    if notes.get("search_runs", 0) < notes.get("wanted_runs", 0):
+        marks.append("starved")
+    return marks
+
+
+def _is_from_an_earlier_search(trial: Trial) -> bool:
+    """The first search was weaker, and its files have no marks."""
+    return trial.found is not None and "marks" not in trial.found.found
 
 
 def adversary_path(folder: Path, origin: str) -> Path:

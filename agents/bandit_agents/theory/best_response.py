@@ -8,7 +8,7 @@ from bandit_agents.comparison.statistics.estimates import Numbers
 from bandit_agents.core.agent import plays_batches
 from bandit_agents.core.copies import start_batch
 from bandit_agents.core.protocols import AgentLike, StatesPolicy
-from bandit_agents.theory.history_tree import HistoryTree
+from bandit_agents.theory.history_tree import MAX_ARMS, HistoryTree
 from bandit_agents.theory.planning import Planner
 from bandit_envs.arrays import Vector
 from bandit_envs.checks import whole
@@ -63,13 +63,22 @@ def worst_case_adversary(agent: AgentLike, horizon: int, arms: int = 2) -> Adver
     return _on_a_grid(tree) if tree.arms == 2 and horizon > _longest(tree) else best_response(tree)
 
 
-def best_response(tree: HistoryTree) -> Adversary:
-    """Return the exact best response, or refuse a game that is too large."""
+def is_small_game(horizon: int, arms: int) -> bool:
+    """Tell whether the exact best response can be found for the quickest kind of agent."""
+    return arms <= MAX_ARMS and horizon <= _longest_within(_COMPILED_HISTORIES, arms, 2 * arms)
+
+
+def require_solvable(tree: HistoryTree) -> None:
     if tree.horizon > (longest := _longest(tree)):
         raise ValueError(
             f"the exact best response to {tree.name} with {tree.arms} arms is found up to "
             f"horizon={longest}, got {tree.horizon:,}: use attack for a lower bound"
         )
+
+
+def best_response(tree: HistoryTree) -> Adversary:
+    """Return the exact best response, or refuse a game that is too large."""
+    require_solvable(tree)
     tree.read()
     solution = _Solution(tree)
     found = {"agent": tree.name, "exact": float(solution.value(0, (0,) * tree.arms)[0])}
@@ -116,6 +125,7 @@ class _Solution:
     def value(self, t: int, gaps: Gaps) -> Vector:
         """Return the regret still to come, after each history."""
         if (t, gaps) not in self._values:
+            self.tree.tick(0)
             value = self._after(t, gaps, 0, slice(None))
             for move in range(1, len(self._losses)):
                 np.maximum(value, self._after(t, gaps, move, slice(None)), out=value)
@@ -160,14 +170,17 @@ def _longest(tree: HistoryTree) -> int:
         player = start_batch(tree.agent, tree.game, as_seeds([0]))[0]
         quick = isinstance(player, ArmsPlayer) and not player.rule.draw
         histories = _COMPILED_HISTORIES if quick else _BATCHED_HISTORIES
+    return _longest_within(histories, tree.arms, tree.branches)
 
+
+def _longest_within(histories: int, arms: int, branches: int) -> int:
     def sums(horizon: int) -> int:
         widest = [min(t, horizon - t) for t in range(horizon)]
-        gaps = [(gap + 1) ** tree.arms - gap**tree.arms for gap in widest]
-        states = sum(count * (tree.branches**t + _SUMS_A_CALL) for t, count in enumerate(gaps))
-        return states * tree.arms * 2**tree.arms
+        gaps = [(gap + 1) ** arms - gap**arms for gap in widest]
+        states = sum(count * (branches**t + _SUMS_A_CALL) for t, count in enumerate(gaps))
+        return states * arms * 2**arms
 
     horizon = 1
-    while tree.branches**horizon <= histories and sums(horizon + 1) <= _MAX_SUMS:
+    while branches**horizon <= histories and sums(horizon + 1) <= _MAX_SUMS:
         horizon += 1
     return horizon

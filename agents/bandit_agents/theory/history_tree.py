@@ -18,7 +18,7 @@ from bandit_agents.comparison.statistics.estimates import Numbers
 from bandit_agents.core.agent import needed_feedback, plays_batches, takes_observation
 from bandit_agents.core.copies import sends_distributions, start_batch
 from bandit_agents.core.names import label_of, make_agent
-from bandit_agents.core.player import Player
+from bandit_agents.core.player import Player, Tick
 from bandit_agents.core.protocols import AgentLike, OneRunAgent, StatesPolicy
 from bandit_envs.arms.game import ArmsBatch, ArmsGame, ArmsRound
 from bandit_envs.arms.stochastic import Stochastic
@@ -93,9 +93,16 @@ _CopyAt = Callable[[int, int | None, Vector | None], tuple[OneRunAgent, Vector]]
 
 
 class HistoryTree:
-    """``policies[t]`` is p_t as ``[arm, history]``, once `read` has run."""
+    """``policies[t]`` is p_t as ``[arm, history]``, once `read` has run.
 
-    def __init__(self, agent: AgentLike, horizon: int, arms: int) -> None:
+    Args:
+        tick: Is called often, and may raise to stop the work.
+    """
+
+    def __init__(
+        self, agent: AgentLike, horizon: int, arms: int, tick: Tick = lambda rounds: None
+    ) -> None:
+        self.tick = tick
         self.horizon = horizon = whole("horizon", horizon, 1, MAX_HORIZON)
         self.arms = arms = whole("arms, in an exact game,", arms, 2, MAX_ARMS)
         self.arguments = {"horizon": horizon, "arms": arms}
@@ -139,6 +146,12 @@ class HistoryTree:
         """Return the number of the history that is one round longer."""
         return (history * self.arms + arm) * self.outcomes + outcome
 
+    @property
+    def most_runs(self) -> int:
+        """The most runs that `read` begins. A plain agent may need many tries to draw an arm."""
+        tries = 0 if plays_batches(self.agent) else _TRIES * self.arms
+        return self.branches ** (self.horizon - 1) + tries + _CHECKED_RUNS
+
     def read(self) -> None:
         sizes = [self.branches**t for t in range(self.horizon)]
         self.policies = [np.full((self.arms, size), 1 / self.arms) for size in sizes]
@@ -172,6 +185,7 @@ class HistoryTree:
         runs = np.arange(len(paths))
         led = np.ones(len(paths), dtype=bool)
         for t in range(self.horizon):
+            self.tick(len(paths))
             p = self._checked(player.actions(), player.policies())
             stride = self.branches ** (self.horizon - 1 - t)
             new = led & (paths % stride == 0)
@@ -193,6 +207,7 @@ class HistoryTree:
         return steered_copy(agent, self.env, attempt, arm, p), np.zeros(1)
 
     def _ask(self, agent: OneRunAgent, observation: np.ndarray) -> tuple[Action, np.ndarray]:
+        self.tick(1)
         action = agent.act(observation) if self._takes_observation else agent.act()
         policy = agent.policy() if isinstance(agent, StatesPolicy) else None
         return action, self._checked(
@@ -257,7 +272,7 @@ class HistoryTree:
         for t, known in enumerate(self.policies):
             p = self._checked(player.actions(), player.policies())
             self._require_same(p, known[:, history], t)
-            player.play(batch, t + 1)
+            player.play(batch, t + 1, self.tick)
             arm = batch.round.arm
             # Tallies of each arm, and of the played arm's p, against their means under p.
             tallies = np.array([*np.eye(self.arms)[:, :, None].repeat(len(runs), axis=2), p])

@@ -17,7 +17,8 @@ from scipy import sparse
 from scipy.interpolate import BSpline
 from scipy.sparse.linalg import spsolve
 
-from bandit_agents.core.copies import play_batch
+from bandit_agents.core.copies import start_batch
+from bandit_agents.core.player import Tick
 from bandit_agents.core.protocols import OneRunAgent
 from bandit_envs.arms.game import ArmsGame
 from bandit_envs.arms.layers import Layer
@@ -79,7 +80,7 @@ def note_event(events: Matrix, t: int, arm: Indices, losses: Matrix) -> None:
         events[t, run] = 4 * losses[0, run] + 2 * losses[1, run] + side
 
 
-def record(agent: OneRunAgent, game: ArmsGame, seeds: Keys, share: float) -> Stack:
+def record(agent: OneRunAgent, game: ArmsGame, seeds: Keys, share: float, tick: Tick) -> Stack:
     """Play, with `explore` in a ``share`` of the rounds. Return ``[odds or event, round, run]``.
 
     An event is twice the move, plus the side played.
@@ -93,7 +94,9 @@ def record(agent: OneRunAgent, game: ArmsGame, seeds: Keys, share: float) -> Sta
     game = dataclasses.replace(game, layers=(*game.layers, *layers))
     parts = []
     for part in np.array_split(seeds, math.ceil(len(seeds) * game.sequence.arms / _BATCH_CELLS)):
-        _, noted = play_batch(agent, game, part.copy()).layers[-1]
+        player, batch = start_batch(agent, game, part.copy())
+        player.play(batch, game.horizon, tick)
+        _, noted = batch.layers[-1]
         parts.append([noted["odds"], noted["events"]])
     return np.concatenate(parts, axis=-1)
 
@@ -282,6 +285,7 @@ class Induction:
         transitions: Given t, returns the next positions, ``[event, position]``. `record` numbers
             the events.
         reach: Scales the range of leads in which every whole number is on the grid.
+        tick: Is called in each round, and may raise to stop the work.
     """
 
     def __init__(
@@ -291,6 +295,7 @@ class Induction:
         odds: Vector,
         transitions: Callable[[int], Matrix],
         reach: float = 1.0,
+        tick: Tick = lambda rounds: None,
     ) -> None:
         self.horizon, self.grid, self._odds = horizon, grid, odds
         self._leads = leads = _leads(horizon, reach)
@@ -310,6 +315,7 @@ class Induction:
         self._kept = _thinned(len(grid), _SAVED_POSITIONS), _thinned(len(leads), _SAVED_LEADS)
         self._moves: list[np.ndarray] = []
         for t in reversed(range(horizon)):
+            tick(0)
             later[1] = values
             _shift.run(*spacing, later, work)
             places = np.interp(transitions(t), grid, indices, -1, len(grid))
@@ -357,8 +363,11 @@ class Planner:
 
     motion: Motion
 
-    def __init__(self, agent: OneRunAgent, game: ArmsGame) -> None:
+    def __init__(
+        self, agent: OneRunAgent, game: ArmsGame, tick: Tick = lambda rounds: None
+    ) -> None:
         self._agent = agent
+        self._tick = tick
         self._game = dataclasses.replace(game, layers=())
         self._records: list[Stack] = []
 
@@ -368,13 +377,13 @@ class Planner:
         if plan:
             layer = Plan(game.horizon, game.sequence.arms, [plan])
             game = dataclasses.replace(game, layers=(layer,))
-        self._records.append(record(self._agent, game, seeds, _EXPLORING if plan else 1.0))
+        exploring = _EXPLORING if plan else 1.0
+        self._records.append(record(self._agent, game, seeds, exploring, self._tick))
         self.motion = Motion(self._records, sees_all=game.feedback != "bandit")
 
     def solve(self, fineness: float, reach: float = 1.0) -> Induction:
         """The grid has ``fineness`` sqrt(T) positions, since an agent's steps go as 1 / sqrt(T)."""
         horizon = self._game.horizon
         grid = self.motion.grid(round(fineness * math.sqrt(max(horizon, 100))))
-        return Induction(
-            horizon, grid, self.motion.odds(grid), self.motion.transitions(grid), reach
-        )
+        odds, transitions = self.motion.odds(grid), self.motion.transitions(grid)
+        return Induction(horizon, grid, odds, transitions, reach, self._tick)

@@ -8,7 +8,6 @@ from scipy.special import expit, softmax
 from threadpoolctl import threadpool_info, threadpool_limits
 
 from bandit_agents import BatchAgent, attack, compare
-from bandit_agents.attacks.victim import Victim
 from bandit_agents.theory import worst_case_regret
 from bandit_agents.theory.planning import Induction
 from bandit_envs.saved.adversary import Adversary
@@ -91,17 +90,6 @@ def test_the_verdict_does_not_depend_on_how_the_agent_is_plugged_in():
         assert other.regret == pytest.approx(first.regret, rel=0.02)
 
 
-def test_a_starved_attack_says_so(cli, monkeypatch, caplog):
-    monkeypatch.setattr(Victim, "seconds_a_run", lambda self, reads_policy, _: 0.06 * reads_policy)
-    result = attack("exp3", horizon=20, effort=0.02, minutes=3)
-    assert result.starved and (result.search_runs, result.wanted_runs) == (2000, 8000)
-    assert [x.levelname for x in caplog.records if "starved" in x.message] == ["WARNING"]
-    assert result.minutes_needed == pytest.approx(8 * 1.15)
-    assert result.adversary.found["search_runs"] == 2000
-    printed = cli("attack", "exp3", "--set", "horizon=20", "--effort", 0.02, "--minutes", 3)[1]
-    assert "STARVED" in printed and "about 9.2 minutes" in printed
-
-
 # Arm 0 loses while its odds are at least 1, and the others lose otherwise.
 CHASE = {"times": [], "odds": [1], "leads": [], "moves": pack(np.array([1, 2], np.uint8))}
 
@@ -126,28 +114,6 @@ def test_a_damaged_plan_is_refused(change, message):
     plan = Adversary("plan", {}, CHASE)
     with pytest.raises(ValueError, match=message):
         dataclasses.replace(plan, settings=CHASE | change).make_env()
-
-
-def test_one_slow_timing_does_not_starve_an_attack(monkeypatch):
-    timings = [1e-6, 1e-6, 100.0]
-    monkeypatch.setattr(Victim, "seconds_a_run", lambda *_: timings.pop())
-    assert not attack("exp3", horizon=20, effort=0.002, families="threshold").starved
-
-
-def test_a_long_game_is_timed_in_the_small_batches_that_it_would_be_played_in(monkeypatch):
-    sizes, clock = [], [0.0]
-
-    class ASecondACall(BatchAgent):
-        def choose(self, obs):
-            sizes.append(len(obs))
-            clock[0] += 1
-            return np.full((len(obs), 2), 0.5)
-
-    monkeypatch.setattr("time.process_time", lambda: clock[0])
-    victim = Victim(ASecondACall(), {"horizon": 10**6})
-    assert victim.seconds_a_run(False, budget=10**5) == pytest.approx(10**6 / 256)
-    assert victim.seconds_a_run(False, budget=1) == pytest.approx(10**6 / 8)
-    assert sizes[-1] == 8
 
 
 def test_the_search_holds_blas_to_its_jobs():

@@ -1,11 +1,20 @@
+import dataclasses
 import json
+import math
+import re
 
 import gymnasium as gym
+import numpy as np
 import pytest
+from scipy.special import softmax
 
-from bandit_agents import attack, compare
+from bandit_agents import BatchAgent, attack, compare, make_agent
+from bandit_agents.arms import AGENTS as ARMS_AGENTS
 from bandit_agents.arms.attacks import ADVERSARY_FAMILIES
-from bandit_agents.theory import worst_case_regret
+from bandit_agents.convex import AGENTS as CONVEX_AGENTS
+from bandit_agents.theory import regret_bound, worst_case_regret
+from bandit_envs import describe
+from helpers import assert_mean
 from plain_agents import PlainExp3, SendingExp3, WinStay
 
 
@@ -30,13 +39,127 @@ def test_a_small_game_is_solved_too():
     assert abs(result.regret - result.exact) < 4 * result.stderr
 
 
+def bound_on(name, arms, horizon):
+    game = describe(gym.make("AdaptiveGreedyAdversary-v0", arms=arms, horizon=horizon))
+    if make_agent(name).feedback == "full":
+        game = dataclasses.replace(game, feedback="full")
+    return regret_bound(name, game)
+
+
+PROVED = [name for name in ARMS_AGENTS if name != "minimax" and bound_on(name, 2, 300)]
+
+
+@pytest.mark.parametrize("agent", [*PROVED, "exp3-centred:eta=0.5", "exp3-ix:eta=0.2,gamma=0.02"])
+@pytest.mark.parametrize(("arms", "horizon"), [(2, 300), (12, 1500)])
+def test_what_is_found_lies_between_the_floor_and_the_proved_bound(agent, arms, horizon):
+    result = attack(agent, arms=arms, horizon=horizon, effort=0.005)
+    assert result.bound == bound_on(agent, arms, horizon)
+    assert result.floor < result.regret < result.bound + 3 * result.stderr
+
+
+def test_the_agents_with_a_proved_bound_are_all_found():
+    assert set(PROVED) >= {"hedge", "exp3-decay", "exp3-p", "exp3-ix", "exp3-centred"}
+
+
+@pytest.mark.parametrize("cost", ["quadratic", "linear"])
+def test_no_attack_exceeds_a_convex_agents_proved_bound(cost):
+    proved = []
+    for agent in CONVEX_AGENTS:
+        try:
+            result = attack(agent, dim=2, horizon=200, cost=cost, effort=0.002)
+        except ValueError as error:
+            assert re.search("needs strongly convex|linear", str(error))
+            continue
+        assert result.floor is None
+        if result.bound is not None:
+            proved.append(agent)
+            assert result.regret < result.bound + 3 * result.stderr, agent
+    assert "ogd" in proved
+
+
+def test_the_floor_is_the_greatest_that_is_proved_for_the_agents_feedback():
+    def floor(agent, arms, horizon):
+        return attack(agent, arms=arms, horizon=horizon, max_runs=30).floor
+
+    assert floor("exp3", 10, 10_000) == pytest.approx(162.19, abs=0.01)
+    # On two arms it is that of fair coins: half the mean distance between the arms' totals.
+    assert floor("exp3", 2, 1000) == pytest.approx(500 * math.comb(2000, 1000) / 4**1000)
+    coins = np.random.default_rng(0).binomial(10_000, 0.5, (20_000, 10))
+    assert_mean(5000 - coins.min(axis=1), floor("hedge", 10, 10_000))
+
+
+def test_the_command_gives_the_bracket(cli):
+    arguments = "attack", "exp3-centred", "--set", "horizon=200", "--max-runs", 300
+    printed = json.loads(cli(*arguments, "--json")[1])
+    assert printed["floor"] < printed["regret"] < printed["bound"] == pytest.approx(17.33, abs=0.01)
+    assert printed["marks"] == ["small"]
+    assert re.search(r"floor.* 4\.0\n.*found.*\n.*upper bound.* 17\.3", cli(*arguments)[1])
+
+
 @pytest.mark.parametrize(
-    ("agent", "sizes"),
-    [("exp3-ix", {"arms": 3}), ("exp3-p", {}), ("hedge", {"arms": 4}), ("ogd", {"dim": 3})],
+    ("agent", "least"), [("exp3-centred", 575), ("exp3-ix", 1095), ("learned", 670)]
 )
-def test_proved_bounds_hold(agent, sizes):
-    result = attack(agent, horizon=1000, effort=0.005, **sizes)
-    assert 0.02 * result.bound < result.regret < result.bound
+def test_the_stock_is_strong_on_many_arms(agent, least):
+    result = attack(agent, arms=10, horizon=10_000, max_runs=1200)
+    assert result.regret + 3 * result.stderr > 0.97 * least
+
+
+def test_an_agent_with_no_policy_meets_ceilings_through_its_plays():
+    class Hidden(BatchAgent):
+        def begin(self, game, runs, rng):
+            self.totals, self.rng = np.zeros((runs, game.arms)), rng
+
+        def choose(self, obs):
+            self.p = softmax(-0.03 * self.totals, axis=1)
+            return (self.p.cumsum(axis=1)[:, :-1] < self.rng.random()[:, None]).sum(axis=1)
+
+        def learn(self, seen):
+            self.totals[seen.run, seen.arm] += seen.loss / (self.p[seen.run, seen.arm] + 0.015)
+
+    sizes = {"arms": 10, "horizon": 500, "max_runs": 600}
+    blind, sighted = attack(Hidden(), **sizes), attack("exp3-ix:eta=0.03,gamma=0.015", **sizes)
+    assert (blind.family, blind.marks) == ("blind-ceilings", ["blind", "small"])
+    assert blind.regret > 0.8 * sighted.regret
+
+
+@pytest.mark.parametrize(
+    ("agent", "sizes", "family"),
+    [
+        ("baseline-descent", {"cost": "linear"}, "flee"),
+        ("bgd", {"cost": "linear"}, "dodge"),
+        ("exp3-p", {"arms": 4}, "ceilings"),
+    ],
+)
+def test_more_families_or_more_effort_never_find_less(agent, sizes, family):
+    alone, whole, more = (
+        attack(agent, horizon=300, runs=2000, families=families, effort=effort, **sizes)
+        for families, effort in [(family, 0.03), (None, 0.03), (None, 0.15)]
+    )
+    assert whole.regret > alone.regret - 4 * alone.stderr
+    assert more.regret > whole.regret - 4 * whole.stderr
+
+
+def test_an_agent_of_fixed_size_is_searched_on_its_own_arms_and_marked():
+    class TwentyArms(BatchAgent):
+        def choose(self, obs):
+            return np.full((len(obs), 20), 0.05)
+
+    result = attack(TwentyArms(), arms=20, horizon=2001, families="gap", effort=0.02, runs=8)
+    assert result.regret > 1800
+    assert (result.marks, result.unsuited) == (["partial"], ("short game",))
+
+
+def test_an_agent_that_does_not_replay_is_refused_before_the_search():
+    calls = []
+
+    class Unseeded(PlainExp3):
+        def reset(self, env, seed=None):
+            calls.append(seed)
+            super().reset(env, len(calls))
+
+    with pytest.raises(ValueError, match="does not replay"):
+        attack(Unseeded(), horizon=50, effort=1e-3)
+    assert len(calls) < 100
 
 
 def test_a_bound_on_pseudo_regret_is_not_called_a_bound_on_regret():

@@ -17,6 +17,7 @@ from bandit_agents import (
     tournament,
 )
 from bandit_agents.arms import weights
+from bandit_agents.arms.attacks import ADVERSARY_FAMILIES
 from bandit_agents.arms.rule import Rule
 from bandit_agents.theory import worst_case_regret
 from bandit_envs import declare, describe
@@ -126,9 +127,8 @@ def test_with_no_policy_it_meets_only_adversaries_that_read_none(agent):
     assert regrets(IID, agent, 5).expected_regret.isna().all()
     with pytest.raises(ValueError, match="reads p_t, and none was declared"):
         regrets(GREEDY, agent, 5)
-    assert set(attack(agent, **GAME, effort=0.001).families) < set(
-        attack(EXP3_IX, **GAME, effort=0.001).families
-    )
+    met = attack(agent, **GAME, effort=0.001).families
+    assert met and not any(ADVERSARY_FAMILIES[name].reads_policy for name in met)
 
 
 def test_its_exact_worst_case_is_that_of_its_law():

@@ -7,7 +7,7 @@ import pytest
 from bandit_agents import Policy, Results, attack, compare, run_study
 from bandit_agents.attacks.victim import Victim
 from bandit_agents.study.report import write_report
-from plain_agents import WinStay
+from plain_agents import PlainExp3, WinStay
 from studies import assert_same
 
 STUDY = {
@@ -51,7 +51,11 @@ def test_a_failed_attack_leaves_the_rest_and_is_tried_again(tmp_path, monkeypatc
 
 
 def test_a_starved_attack_is_marked_wherever_it_is_shown(tmp_path, monkeypatch):
-    monkeypatch.setattr(Victim, "seconds_a_run", lambda self, *_: 0.5 * (self.label == "greedy"))
+    def timed(victim, game, runs, clock):
+        return 0.5 * runs if victim.label == "greedy" else 1e-4
+
+    monkeypatch.setattr("bandit_agents.attacks.budget.time_batch", timed)
+    monkeypatch.setattr("bandit_agents.attacks.clock.Pace.correct", lambda *_: None)
     results = run_study(STUDY, tmp_path)
     assert results.leaderboard()["attack"].notna().tolist() == [False, True]
     assert "greedy (starved attack)" in repr(Results.load(tmp_path))
@@ -66,6 +70,7 @@ def test_a_starved_attack_is_marked_wherever_it_is_shown(tmp_path, monkeypatch):
         (True, "an attack is a table"),
         ({"effort": 1}, "goes in set"),
         ({"set": {"effort": 0}}, "effort"),
+        ({"set": {"max_runs": 2.5}}, "max_runs"),
         ({"set": {"arm": 3}}, "Did you mean 'arms'"),
     ],
 )
@@ -105,3 +110,30 @@ def test_an_adversary_found_for_one_agent_counts_against_another(tmp_path, monke
     with caplog.at_level("INFO", "bandit_agents"):
         assert_same(run_study(study, tmp_path), results)
     assert "Every run is already in" in caplog.text
+
+
+def test_a_small_attack_is_marked_and_has_no_rank(tmp_path):
+    sizes = {"horizon": 100, "effort": 0.002}
+    attacks = [{"set": sizes | {"max_runs": 100}}]
+    board = run_study({"runs": 20, "agents": ["greedy"], "attack": attacks}, tmp_path).leaderboard()
+    assert board["attack"].tolist() == ["small"] and board["rank"].isna().all()
+
+
+def test_an_agent_that_escapes_the_exact_solver_has_no_rank(tmp_path):
+    study = {"runs": 20, "agents": ["greedy"], "attack": [{"set": {"horizon": 9, "effort": 1e-4}}]}
+    board = run_study(study, tmp_path, agents={"plain": PlainExp3()}).leaderboard()
+    assert board["attack"].fillna("").tolist() == ["", "partial"]
+    assert board["rank"].isna().tolist() == [False, True]
+
+
+def test_a_new_agent_is_not_ranked_beside_one_that_met_an_earlier_search(tmp_path):
+    study = {"runs": 20, "agents": ["greedy"], "attack": STUDY["attack"]}
+    run_study(study, tmp_path)
+    (path,) = tmp_path.glob("_attacks/*")
+    saved = json.loads(path.read_text())
+    del saved["found"]["marks"]
+    path.write_text(json.dumps(saved))
+    run_study(study, tmp_path)
+    assert "marks" not in path.read_text()
+    run_study(study | {"agents": ["greedy", "ucb1"]}, tmp_path)
+    assert "marks" in path.read_text()

@@ -4,7 +4,7 @@ import pytest
 
 import bandit_envs
 from bandit_agents import compare, make_agent, play
-from bandit_agents.attacks.victim import Victim
+from bandit_agents.attacks.victim import Victim, regrets_of
 from bandit_envs.saved.adversary import Adversary
 from helpers import assert_mean
 
@@ -60,6 +60,45 @@ def test_pursuit_equals_its_formula():
         shares += ((np.arange(3) == arm) - shares) / 4
         totals += losses
     assert 10 < sum(waits) < 90
+
+
+@pytest.mark.parametrize("memory", [None, 0.2])
+def test_ceilings_equal_their_formula(memory):
+    arms, horizon, span = 6, 600, 60
+    settings = {"scale": 0.1, "power": 0.5, "window": 0.3, "finish": 1.5, "memory": memory}
+    settings |= {"contenders": [0.5, 2], "others": [1.5, 0.3]}
+    env = make("ceilings", settings, horizon=horizon, arms=arms, actions="distribution")
+    totals, shares, contenders = np.zeros(arms), np.full(arms, 1 / arms), set()
+    for t, (p, losses, arm) in enumerate(rounds_of(env)):
+        watched, u = shares if memory else p, t / horizon
+        if t % 2 == 0:  # Fifty times a span, or a little less often.
+            excess = 0.1 * span / np.sqrt(arms * watched) / 0.5 - totals
+            is_near = excess > excess.max() - 0.3 * span * np.sqrt(1 - u)
+            contenders.add(is_near.sum())
+            far = 1.5 * 0.2**u / max(arms - is_near.sum(), 1)
+            ceilings = np.where(is_near, 0.5 * 4**u / arms, far)
+            if t >= horizon - 1.5 * span:
+                ceilings = np.where(np.arange(arms) == excess.argmax(), 1, 0)
+        assert losses == (watched > ceilings).tolist()
+        totals += losses
+        played = np.where(np.arange(arms) == arm, 1, 0.01 / arms)
+        shares = shares + (played - shares) / (0.2 * span)
+    assert len(contenders) > 2
+
+
+def test_the_hidden_half_is_better_only_while_it_is_neglected():
+    env = make("hidden-half", {"gap": 10, "mean": 0.7}, horizon=4000, arms=10)
+    hidden = []
+    for seed in 0, 1:
+        p, losses, _ = map(np.array, zip(*rounds_of(env, seed), strict=True))
+        assert_mean(losses[p > 0.1], 0.7)
+        is_hidden = np.array(
+            [x[y <= 0.1].mean() < 0.45 for x, y in zip(losses.T, p.T, strict=True)]
+        )
+        assert is_hidden.sum() == 5
+        assert_mean(losses[(p <= 0.1) & is_hidden], 0.7 - 10 * np.sqrt(10 / 4000))
+        hidden.append(is_hidden.tolist())
+    assert hidden[0] != hidden[1]
 
 
 def test_a_family_that_does_not_read_p_needs_none():
@@ -123,12 +162,15 @@ def test_bad_bursts_are_refused(phase, message):
     [
         ("exp3", "phases", [{"phases": [{"losses": [x, 0.5]}], "target": x} for x in (0, 1)]),
         ("exp3", "pursuit", [{"policy": 1, "low": 0.3}, {"plays": 1, "margin": 0.5}]),
+        ("exp3", "ceilings", [{"window": 1}, {"scale": 0.1, "others": [2, 0.5]}]),
+        ("exp3", "hidden-half", [{"memory": 1}, {"memory": 0.1, "gap": 2}]),
         ("residual", "convex", [{"phases": [{"jitter": 1}]}, {"phases": [{"flee": 2}]}]),
     ],
 )
 def test_a_population_equals_its_members_alone(agent, family, members):
     victim, seeds = Victim(agent, {"horizon": 200}), np.arange(9, dtype=np.uint64)
-    together = victim.regrets(family, members, seeds)
+    game = victim.game_against(Adversary(family, victim.arguments, {}), members)
+    together = regrets_of(victim.agent, game, np.tile(seeds, 2)).reshape(2, -1)
     for settings, regrets in zip(members, together, strict=True):
         score = play(make(family, settings, **victim.arguments), make_agent(agent), seed=8)
         assert regrets[8] == (score.regret if family == "convex" else score.expected_regret)
@@ -143,6 +185,9 @@ def test_a_population_equals_its_members_alone(agent, family, members):
         ("phases", {"phases": [{"losses": [0, 1]}], "target": 2}, "target"),
         ("phases", {"phases": [{"losses": [0, 1], "levl": 1}]}, "Did you mean 'level'"),
         ("pursuit", {"policy": float("nan")}, "policy must be"),
+        ("ceilings", {"contenders": 2}, "contenders must be"),
+        ("ceilings", {"others": [1, 0]}, "others must be"),
+        ("hidden-half", {"memory": -1}, "memory must be"),
         ("tree", {"losses": [[0, 1]] * 6}, "cannot play 3 rounds"),
         ("tree", {"losses": [[0, 1, 0]] * 7}, "rows of 2"),
         ("network", {"layers": [[[0] * 5] * 2]}, "rows of 12"),

@@ -8,6 +8,7 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
+from bandit_agents.attacks.budget import check_max_runs
 from bandit_agents.attacks.victim import Victim
 from bandit_agents.comparison.playing.match import Match
 from bandit_agents.comparison.playing.methods import check_trainings, label_of_method, members
@@ -27,7 +28,7 @@ from bandit_envs.saved.adversary import Adversary
 
 # Tuning plays other seeds than the reported runs, which stop far below this one.
 _FIRST_TUNING_RUN = 2**30
-_BUDGET = ("effort", "minutes")
+_BUDGET = ("effort", "minutes", "max_runs")
 _log = logging.getLogger(__name__)
 
 
@@ -180,6 +181,8 @@ class _RowBuilder:
     def _attack_trial(self, source: MatchSource, tried: dict[str, Any]) -> Trial:
         env = source.env
         arguments = dict(source.env.settings)
+        if "max_runs" in arguments:
+            check_max_runs(arguments["max_runs"])
         for name in arguments.keys() & _BUDGET:
             positive(name, arguments.pop(name))
         victim = Victim(source.build().new_agent(), arguments, also=_BUDGET)
