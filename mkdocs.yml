@@ -56,6 +56,7 @@ nav:
       - stochastic.md
       - delays.md
       - convex.md
+      - linear.md
       - contexts.md
       - repeated-games.md
       - tables.md

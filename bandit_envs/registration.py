@@ -6,7 +6,7 @@ from collections.abc import Callable
 import gymnasium as gym
 from gymnasium.envs.registration import load_env_creator
 
-FAMILIES = ("arms", "contexts", "convex", "repeated", "saved", "mixed")
+FAMILIES = ("arms", "contexts", "linear", "convex", "repeated", "saved", "mixed")
 """The packages that have games. Each lists its ``IDS``, as ``module:factory``."""
 
 IDS = {

@@ -16,6 +16,7 @@ from bandit_agents import compare, make_agent, play
 from bandit_agents.convex import AGENTS
 from bandit_envs import describe
 from bandit_envs.convex import Function, Hinge, Logistic, Quadratic
+from bandit_envs.wrappers import DelayedFeedback, SwitchingCost
 
 ID, RUNS = "BanditConvex-v0", 256
 
@@ -28,6 +29,20 @@ def compared(agent: str, rounds: int, runs: int = RUNS, **kwargs) -> str:
     settings = {"horizon": rounds} | kwargs
     work = functools.partial(compare, ID, [agent], env_kwargs=settings, runs=runs, jobs=1)
     return per_second(runs * rounds / best_seconds(work, 2))
+
+
+WRAPPERS = {
+    "a switching cost": SwitchingCost,
+    "a delay of 20": functools.partial(DelayedFeedback, delay=20),
+    "delays of 0 to 40": functools.partial(DelayedFeedback, delay=(0, 40)),
+}
+
+
+def drifting(dim: int, wrap=lambda env: env, **options) -> str:
+    rounds = 100_000 // dim
+    env = wrap(gym.make(ID, dim=dim, horizon=rounds, schedule="drifting"))
+    work = functools.partial(compare, env, "bgd", runs=RUNS, jobs=1, **options)
+    return per_second(RUNS * rounds / best_seconds(work, 2))
 
 
 def stepped(env, rounds: int, runs: int = 1) -> str:
@@ -54,6 +69,10 @@ def speed() -> None:
             f"compare, bgd, {domain}",
             [compared("bgd", 60_000 // d, 32, dim=d, domain=domain) for d in dims[:2]],
         )
+    row("compare, bgd, drifting", [drifting(d) for d in dims])
+    row("  with dynamic regret", [drifting(d, regrets=["dynamic"]) for d in dims])
+    for label, wrap in WRAPPERS.items():
+        row(f"  with {label}", [drifting(d, wrap) for d in dims])
     for agent in "paired-descent", "pbgd", "residual", "two-point", "ogd", "newton", "hazan-levy":
         rounds = 20_000 if agent == "hazan-levy" else 300_000
         row(f"compare, {agent}, ball", [compared(agent, rounds // d, 64, dim=d) for d in dims[:2]])

@@ -33,6 +33,7 @@ GAMES = {id: (id, {}, None) for id in OUR_IDS} | {
     "switching cost": (IID, {"arms": 3}, functools.partial(wrappers.SwitchingCost, cost=0.3)),
     "experts": (CONTEXTS, {"experts": [[0, 1, 2, 0], [1] * 4]}, None),
     "labels": (CONTEXTS, {"features": WAVES, "labels": WAVES.argmax(axis=1)}, None),
+    "vectors": ("LinearBandit-v0", {"vectors": WAVES[::12] - 0.4, "losses": WAVES}, None),
     "second seat": ("RepeatedGame-v0", {"game": "prisoners-dilemma", "seat": 1}, None),
     "noisy simplex": (CONVEX, {"domain": "simplex", "dim": 3, "noise": 0.1}, None),
     "linear on a box": (CONVEX, {"domain": "box", "cost": "linear", "schedule": "iid"}, None),

@@ -12,8 +12,10 @@ from helpers import ROOT
 
 # A module may import its own part and those listed before it.
 ENVS = """checks arrays fonts files threads registration kernels elementary streams draws tables
-core envs arms contexts convex wrappers repeated saved mixed"""
-AGENTS = "registry core arms contexts convex comparison repeated sb3 theory attacks study cli"
+core envs arms contexts linear convex wrappers repeated saved mixed"""
+AGENTS = (
+    "registry core arms contexts linear convex comparison repeated sb3 theory attacks study cli"
+)
 PARTS = [
     *(f"bandit_envs.{part}" for part in ENVS.split()),
     "bandit_envs",

@@ -56,6 +56,7 @@ from .core.batch_agent import BatchAgent as BatchAgent
 from .core.episode import play as play
 from .core.names import make_agent as make_agent
 from .core.policy import Policy as Policy
+from .linear.exp2 import Exp2 as Exp2
 from .repeated.results import Tournament as Tournament
 from .repeated.tournament import tournament as tournament
 from .study.report import write_report as write_report

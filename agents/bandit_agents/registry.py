@@ -2,7 +2,7 @@
 
 import importlib
 
-FAMILIES = ("arms", "contexts", "convex")
+FAMILIES = ("arms", "contexts", "linear", "convex")
 """A package for each family of games. It lists its ``AGENTS``, and has a module ``family``."""
 
 AGENTS: dict[str, str] = {

@@ -125,6 +125,10 @@ class Noisy(LossSequence):
             )
         return tuple(positive("sigma", x, MAX_LOSS) for x in given.tolist())
 
+    def means_so_far(self, state: State) -> Matrix:
+        """Return each arm's mean loss a round, ``[arm, run]``, in the user's units."""
+        return state["low"] + state["means"] * (state["high"] - state["low"])
+
     def _state(self, means: Matrix) -> State:
         low, high = self._ends
         spare = aligned(means.shape[1])
@@ -215,6 +219,10 @@ class Moving(Noisy):
 
     def mean_losses(self, state: State) -> Matrix:
         return np.broadcast_to(state["totals"][:, None], state["means"].shape)
+
+    def means_so_far(self, state: State) -> Matrix:
+        shares = self.mean_losses(state) / max(state["rounds"].item(), 1)
+        return super().means_so_far(state | {"means": shares})
 
 
 @inline

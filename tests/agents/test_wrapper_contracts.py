@@ -96,7 +96,7 @@ def made(*wrappers, over):
 @pytest.mark.parametrize("name", NAMES)
 def test_a_wrapper_that_changes_nothing_changes_no_run(name):
     # These agents read the most of a game's description.
-    tried = {"thompson", "ucb1", "exp3-delay", "squarecb", "bgd", "baseline-descent"}
+    tried = {"thompson", "ucb1", "exp3-delay", "squarecb", "exp2", "bgd", "baseline-descent"}
     agents = sorted(tried & set(RECORDED.agent[RECORDED.game == name]))
     assert agents
     assert made(IDLE["no cost"], IDLE["no delay"], over=name)  # Every family takes these two.

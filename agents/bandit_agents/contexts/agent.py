@@ -1,5 +1,6 @@
 """The base of every compiled agent that reads a context."""
 
+import dataclasses
 from abc import abstractmethod
 from typing import Any, NamedTuple
 
@@ -54,7 +55,8 @@ def with_contexts(game: ArmsDescription) -> ContextDescription:
     if isinstance(game, ContextDescription):
         return game
     one: dict[str, Any] = {"contexts": 1, "features": 1, "experts": 0, "comparator": BEST_MAP}
-    return ContextDescription(**vars(game) | one, feature_range=(0, 1), has_constant=True)
+    arms = {x.name: getattr(game, x.name) for x in dataclasses.fields(ArmsDescription)}
+    return ContextDescription(**arms | one, feature_range=(0, 1), has_constant=True)
 
 
 class RunsFirst(NamedTuple):

@@ -14,7 +14,7 @@ Argument = Any
 """Whatever a study gives a game or an agent: its type is for that one to check."""
 
 _TABLE_ARGUMENTS = ("losses", "gains", "prices", "relatives", "data", "features", "experts")
-_PATH_ARGUMENTS = (*_TABLE_ARGUMENTS, "adversary", "model", "normalize")
+_PATH_ARGUMENTS = (*_TABLE_ARGUMENTS, "vectors", "adversary", "model", "normalize")
 _FILE_NAME = re.compile(r".*\.[A-Za-z]\w{0,7}")
 
 
