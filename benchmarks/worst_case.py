@@ -1,6 +1,6 @@
 """Draws the worst case against the number of arms: ``python benchmarks/worst_case.py FILE.png``.
 
-It prints each figure as it is found, and takes about ten minutes of one core.
+It prints each figure as it is found, and takes about six minutes of one core.
 """
 
 import math

@@ -195,7 +195,8 @@ def test_the_upper_bound_fails_with_smaller_constants(monkeypatch):
     scale(monkeypatch, worst_case, "regret_bound", 0.7)
     scale(monkeypatch, worst_case, "high_probability_bound", 0.3)
     failures = failed(worst_case.upper(0, horizon=100))
-    assert "mean regret" in failures and "95th percentile" in failures
+    assert "mean regret, best response" in failures and "mean regret, ceilings" in failures
+    assert "95th percentile" in failures
 
 
 def test_the_adaptive_floor_fails_with_a_greater_constant(monkeypatch):

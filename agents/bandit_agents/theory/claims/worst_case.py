@@ -37,6 +37,12 @@ _ROUNDING = 1e-9
 _ROUNDS_AN_ARM = 200
 _RUNS_BY_ARMS = {4: 512, 16: 128, 64: 64}
 _LEAST_RISE = 0.5
+# What `attack` found against Centred Exp3 at this size, rounded.
+_CEILINGS = Adversary(
+    "ceilings",
+    {"arms": 8, "horizon": 8000},
+    {"scale": 0.17, "power": 0.12, "contenders": [3.5, 3.8], "others": [0.65, 0.06], "finish": 1.1},
+)
 
 
 def _against(adversary: Adversary, label: str, runs: int, seed: int) -> list[Check]:
@@ -98,6 +104,7 @@ def upper(seed: int, horizon: int = 1000) -> Finding:
     """
     best_response = worst_case_adversary(_CENTRED, horizon)
     regrets = _against(best_response, f"best response, K = 2, T = {horizon:,}", 4096, seed)
+    regrets += _against(_CEILINGS, "ceilings on p_t, K = 8, T = 8,000", 512, seed)
     checks = regrets + _proofs_steps(seed)
     return Finding(checks, lambda figure: shares_of_bounds(panels(figure)[0], regrets))
 
