@@ -68,6 +68,7 @@ nav:
       - training.md
       - rl-libraries.md
       - extending.md
+      - in-context.md
   - Experiments:
       - regrets.md
       - figures.md

@@ -116,6 +116,17 @@ def is_ours(code: object) -> bool:
     return str(getattr(code, "__module__", "")).startswith(("bandit_envs.", "bandit_agents."))
 
 
+def is_repeatable(agent: object) -> bool:
+    """Tell whether an agent may be copied and replayed. It says if not, as ``repeatable``."""
+    return bool(getattr(agent, "repeatable", True))
+
+
+def is_unrepeatable_agent(value: object) -> bool:
+    """`is_repeatable`, for any argument: a table would give its column of that name."""
+    kind = value if isinstance(value, type) else type(value)
+    return (hasattr(kind, "act") or hasattr(kind, "choose")) and not is_repeatable(value)
+
+
 Copied = TypeVar("Copied")
 
 
@@ -127,5 +138,6 @@ def copied(value: Copied, memo: dict[int, object] | None = None, name: str = "")
         raise TypeError(
             f"{name or type(value).__name__} cannot be copied ({error}), and every run plays a "
             "fresh copy. Keep open files, locks and connections outside it, in a module; or make "
-            "them in begin, reset or start; or define __deepcopy__ to share them"
+            "them in begin, reset or start; or define __deepcopy__ to share them. An agent with "
+            "repeatable = False is never copied, and may hold them"
         ) from error

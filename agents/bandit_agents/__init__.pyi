@@ -27,6 +27,7 @@ from .arms.uniform import Uniform as Uniform
 from .attacks.attack import attack as attack
 from .attacks.robust import train_robust as train_robust
 from .comparison.compare import compare as compare
+from .comparison.record import record as record
 from .comparison.results import Results as Results
 from .comparison.showing.trace_plots import plot_trace as plot_trace
 from .comparison.trace import trace as trace

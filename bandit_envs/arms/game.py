@@ -464,13 +464,23 @@ class ArmsBatch(Batch):
             steps += layer.observing(state, shown)
         return steps
 
-    def scores_after(self, rounds: int | Indices) -> Scores:
-        totals = self.ledger["totals"]
+    def averaging(self, means: Matrix) -> Steps:
+        """Return the steps that write the means of the round just played, if those are known."""
+        return self.game.sequence.averaging(self.sequence, means) if self.game.keeps_means else []
+
+    def scores(self) -> Scores:
+        return self.scores_of(self.running_totals(), self.t)
+
+    def running_totals(self) -> State:
+        return {name: self.ledger[name] for name in ("paid", "expected", "totals")}
+
+    def scores_of(self, totals: State, rounds: int | Indices) -> Scores:
+        of_arms = totals["totals"]
         return balance(
-            paid=self.ledger["paid"],
-            expected=self.ledger["expected"],
-            best=totals.min(axis=0),
-            best_action=totals.argmin(axis=0),
+            paid=totals["paid"],
+            expected=totals["expected"],
+            best=of_arms.min(axis=0),
+            best_action=of_arms.argmin(axis=0),
             offset=rounds * self.game.offset,
         )
 

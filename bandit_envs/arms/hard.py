@@ -7,7 +7,7 @@ import numpy as np
 
 from bandit_envs.arms.priors import instance_draws
 from bandit_envs.arms.sequences import LossSequence
-from bandit_envs.arms.stochastic import bernoulli, copy_means, fill_fixed_bernoulli
+from bandit_envs.arms.stochastic import bernoulli, copy_means, fill_fixed_bernoulli, unscale
 from bandit_envs.arrays import Indices, Keys, Matrix, Vector, aligned
 from bandit_envs.checks import MAX_ARMS, MAX_HORIZON, positive, whole
 from bandit_envs.core.layers import State
@@ -46,6 +46,8 @@ class FairCoins(HiddenArm):
     """Mean loss 1/2, but 1/2 - gap on the hidden arm."""
 
     fill_kernel = fill_fixed_bernoulli
+    mean_kernel = copy_means
+    means_move = False
 
     def __init__(self, arms: int, horizon: int, gap: float | None, best_arm: int | None) -> None:
         super().__init__(arms, best_arm)
@@ -54,27 +56,39 @@ class FairCoins(HiddenArm):
 
     def start(self, keys: Keys) -> State:
         state = super().start(keys)
-        return state | {"cutoffs": cutoffs(0.5 - self.gap + state["gaps"]), "low": 0, "high": 1}
+        means = 0.5 - self.gap + state["gaps"]
+        return state | {"means": means, "cutoffs": cutoffs(means), "low": 0, "high": 1}
 
 
 # Enough phases for the longest horizon. Fractions are exact, where 1.6**j would round.
 _PHASE_ENDS = np.cumsum([math.ceil(Fraction(8, 5) ** j) for j in range(52)])
 
 
+@inline
+def _is_odd_phase(ends: Indices, t: int) -> bool:
+    phase = 0
+    while ends[phase] <= t:
+        phase += 1
+    return phase % 2 == 1
+
+
 @kernel
 def fill_phases(
     ends: Indices, gaps: Matrix, high_means: Matrix, keys: Keys, t: int, losses: Matrix
 ) -> None:
-    phase = 0
-    while ends[phase] <= t:
-        phase += 1
-    bernoulli(high_means if phase % 2 else gaps, keys, t, 0.0, 1.0, losses)
+    bernoulli(high_means if _is_odd_phase(ends, t) else gaps, keys, t, 0.0, 1.0, losses)
+
+
+@kernel
+def phase_means(ends: Indices, gaps: Matrix, high_means: Matrix, t: int, losses: Matrix) -> None:
+    unscale(high_means if _is_odd_phase(ends, t) else gaps, 0.0, 1.0, losses)
 
 
 class Constrained(HiddenArm):
     """Means (0, gap) in even phases and (1 - gap, 1) in odd ones; phase j lasts ceil(1.6^j)."""
 
     fill_kernel = fill_phases
+    mean_kernel = phase_means
 
     def __init__(self, arms: int, gap: float, best_arm: int | None) -> None:
         super().__init__(arms, best_arm)

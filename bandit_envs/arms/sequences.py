@@ -24,7 +24,10 @@ class LossSequence:
     """Each arm's, where that is known."""
 
     mean_kernel: Kernel | None = None
-    """Follows `fill_kernel`, and writes the round's mean losses as ``losses``, where they move."""
+    """Follows `fill_kernel`, and writes the round's mean losses as ``losses``."""
+
+    means_move = True
+    """False if a run's means are known to be the same in every round."""
 
     draws_means = False
     """Whether runs differ in which arm is best in expectation."""

@@ -144,6 +144,8 @@ class Noisy(LossSequence):
 class Stochastic(Noisy):
     """Fixed means: given, or drawn each episode from a prior."""
 
+    means_move = False
+
     def __init__(
         self,
         arms: int,

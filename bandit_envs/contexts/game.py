@@ -303,14 +303,17 @@ class ContextBatch(ArmsBatch):
             return {**shown, "observations": self.round.observations}
         return shown
 
-    def scores_after(self, rounds: int | Indices) -> Scores:
-        choices = self.totals.argmin(axis=1)
+    def running_totals(self) -> State:
+        return super().running_totals() | {"totals": self.totals}
+
+    def scores_of(self, totals: State, rounds: int | Indices) -> Scores:
+        choices = totals["totals"].argmin(axis=1)
         best_actions = {BEST_MAP: choices.T, BEST_EXPERT: choices[0]}
-        no_one_action = np.full(self.round.runs, np.nan)  # Each example has its own best arm.
+        no_one_action = np.full(len(totals["paid"]), np.nan)  # Each example has its own best arm.
         return balance(
-            paid=self.ledger["paid"],
-            expected=self.ledger["expected"],
-            best=sum_rows(self.totals.min(axis=1)),
+            paid=totals["paid"],
+            expected=totals["expected"],
+            best=sum_rows(totals["totals"].min(axis=1)),
             best_action=best_actions.get(self.game.description.comparator, no_one_action),
             offset=rounds * self.game.offset,
         )

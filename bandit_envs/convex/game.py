@@ -2,7 +2,7 @@
 
 import functools
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Self
 
 import numpy as np
@@ -280,18 +280,29 @@ class ConvexBatch(Batch):
             self.sequence.check_repeats(rounds, self.ledger["samples"], self.round.runs)
             self._rounds_checked = self.t
 
-    def scores_after(self, rounds: int | Indices) -> Scores:
-        if isinstance(rounds, np.ndarray):
-            best = self._hindsight().best_by_formula(rounds)
-        else:
-            self._check_costs_repeat()
-            best = self._best()
-            if rounds and not self.game.compiled:
-                self._hindsight().check_against_play(rounds, best, self.round.points[0])
+    def scores(self) -> Scores:
+        self._check_costs_repeat()
+        best = self._best()
+        if self.t and not self.game.compiled:
+            self._hindsight().check_against_play(self.t, best, self.round.points[0])
+        return self._balance(self.ledger["paid"], best, self.t)
+
+    def running_totals(self) -> State:
+        game = self.game
+        if not (game.closed_form and game.compiled and game.curve_points >= CURVE_POINTS):
+            return {}
+        sums = {name: self.ledger[name] for name in ("paid", "spread")}
+        return sums | {"mean_terms": self._hindsight().mean_terms}
+
+    def scores_of(self, totals: State, rounds: int | Indices) -> Scores:
+        hindsight = replace(self._hindsight(), ledger=totals, mean_terms=totals["mean_terms"])
+        return self._balance(totals["paid"], hindsight.best_by_formula(rounds), rounds)
+
+    def _balance(self, paid: Vector, best: Best, rounds: int | Indices) -> Scores:
         offset = rounds * self.game.offset
         return balance(
-            paid=self.ledger["paid"],
-            expected=np.full(self.round.runs, np.nan),  # A centre is no distribution.
+            paid=paid,
+            expected=np.full(len(paid), np.nan),  # A centre is no distribution.
             best=best.loss - offset,
             best_action=best.point.T.copy(),
             offset=offset,

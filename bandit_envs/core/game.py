@@ -66,6 +66,11 @@ class Game(ABC):
         return all(layer.batchable for layer in self.layers)
 
     @property
+    def agents(self) -> tuple[object, ...]:
+        """The agents that play within it, such as opponents."""
+        return ()
+
+    @property
     def adversary_reads_policy(self) -> bool:
         """Whether the losses depend on the agent's policy, which a tracker may also ask for."""
         return any(layer.reads_policy and layer.sets_losses for layer in self.layers)
@@ -196,6 +201,10 @@ class Batch(PicklesWithoutCaches, ABC):
     def round_steps(self) -> Steps:
         return self.steps()
 
+    def add_steps(self, before: Steps, after: Steps) -> None:
+        """Have steps of a follower's own played round each round's. Call it before any play."""
+        self.round_steps = [*before, *self.round_steps, *after]
+
     @functools.cached_property
     def checking(self) -> Program:
         """Refuses bad actions. The episode does not change."""
@@ -221,13 +230,17 @@ class Batch(PicklesWithoutCaches, ABC):
         last = self.game.description.horizon - 1
         return stepper(self.round.take, self.stepping_one, self.round.transition, self.clock, last)
 
+    @abstractmethod
     def scores(self) -> Scores:
         """Return the score so far. Where the best action is unknown, `failure` says why."""
-        return self.scores_after(self.t)
 
-    @abstractmethod
-    def scores_after(self, rounds: int | Indices) -> Scores:
-        """Return the score of a ledger that holds this many rounds: one number, or one a run."""
+    def running_totals(self) -> State:
+        """Return the arrays of which the score is a quick formula, if it is one."""
+        return {}
+
+    def scores_of(self, totals: State, rounds: int | Indices) -> Scores:
+        """Return the score of some `running_totals`, each column of which holds so many rounds."""
+        raise NotImplementedError
 
     def regrets(self) -> Vector:
         return self.scores()["regret"]

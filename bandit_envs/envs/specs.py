@@ -9,6 +9,7 @@ from typing import Any, Protocol, runtime_checkable
 import numpy as np
 from gymnasium.envs.registration import EnvSpec
 
+from bandit_envs.checks import is_unrepeatable_agent
 from bandit_envs.tables import Table, load_data, load_table, sources
 
 _LISTED_CELLS = 100_000
@@ -60,7 +61,7 @@ def _for_spec(value: object, argument: str) -> object:
     """Return an argument as plain data if it is small, and shared if it is large."""
     if isinstance(value, os.PathLike):
         return os.fspath(value)
-    if isinstance(value, SB3Model):  # Once it has learned, it cannot be deep-copied.
+    if _is_never_copied(value):
         return Shared(value)
     if isinstance(value, sources.Sparse):
         return Shared(value)
@@ -79,12 +80,17 @@ def _for_spec(value: object, argument: str) -> object:
     return _unambiguous(np.asarray(value).tolist(), argument)
 
 
+def _is_never_copied(value: object) -> bool:
+    """A model that has learned cannot be deep-copied, and an agent may ask not to be."""
+    return isinstance(value, SB3Model) or is_unrepeatable_agent(value)
+
+
 def _is_large(entries: Iterable[object]) -> bool:
     return sum(getattr(entry, "size", 0) for entry in entries) > _LISTED_CELLS
 
 
 def _list_for_spec(entries: Sequence[object], argument: str) -> object:
-    if any(isinstance(entry, SB3Model) for entry in entries[:_MOST_MODELS]):
+    if any(map(_is_never_copied, entries[:_MOST_MODELS])):
         return Shared(entries)
     if any(isinstance(entry, dict) for entry in entries):  # The games of a mix.
         return [_for_spec(entry, argument) for entry in entries]

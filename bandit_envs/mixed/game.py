@@ -66,6 +66,7 @@ class Mixture(LossSequence):
         lows, highs = zip(*(game.arm_range for game in games), strict=True)
         self.loss_range = min(lows), max(highs)
         self.compiled = all(game.compiled for game in games)
+        self.means_move = any(game.sequence.means_move for game in games)
         sigmas = {game.description.sigma for game in games}
         self.gaussian_sigma = sigmas.pop() if len(sigmas) == 1 else None
         by_arm = {game.description.arm_sigmas for game in games}
@@ -146,8 +147,21 @@ class MixedBatch(ArmsBatch):
                 steps += observing
         return steps
 
-    def scores_after(self, rounds: int | Indices) -> Scores:
-        return super().scores_after(rounds) | {"game": self._drawn.copy()}
+    def averaging(self, means: Matrix) -> Steps:
+        """They are known only if every game's are, whichever these runs have drawn."""
+        of_one_run = np.empty((len(means), 1))
+        games = self.game.sequence.games
+        trials = (game.with_copied_adversaries().start(self.seeds[:1]) for game in games)
+        if not (self.game.keeps_means and all(trial.averaging(of_one_run) for trial in trials)):
+            return []
+        steps: Steps = []
+        for runs, part in self._parts:
+            own = np.empty((len(means), len(runs)))
+            steps += [*part.averaging(own), _moving(_scatter, runs, means, own)]
+        return steps
+
+    def scores(self) -> Scores:
+        return super().scores() | {"game": self._drawn.copy()}
 
     def comparators(self) -> Stack:
         if not self.game.description.oblivious:

@@ -18,7 +18,7 @@ from bandit_envs.arms.game import ArmsDescription, ArmsGame, ArmsRound
 from bandit_envs.arms.recorded import Blank
 from bandit_envs.arms.trackers import WantsPolicy
 from bandit_envs.arrays import Indices, Matrix, Vector, aligned
-from bandit_envs.checks import MAX_HORIZON, whole
+from bandit_envs.checks import MAX_HORIZON, is_repeatable, whole
 from bandit_envs.core.round import Description, Round, count_cells
 from bandit_envs.envs.single import BanditEnv
 from bandit_envs.kernels import Kernel, Step, Steps, bind, every, inline, kernel
@@ -154,7 +154,7 @@ class Batched(Agent):
     Bandit Learning against an Adaptive Adversary: from Regret to Policy Regret".
 
     Args:
-        base: Any K-armed agent, or its name. It is copied, and never changed.
+        base: Any K-armed agent, or its name. It is copied, unless it is not repeatable.
         length: Rounds in a batch; by default ceil((T / C^2)^(1/3)), with EXP3's C^2 = 2 K ln K.
 
     Example:
@@ -170,6 +170,11 @@ class Batched(Agent):
             whole("length", self.length, 1, MAX_HORIZON)
         self.base_agent = make_agent(self.base)
         self.action_mode = getattr(self.base_agent, "action_mode", None)
+        if not is_repeatable(self.base_agent):
+            self.repeatable = False
+
+    def wrapped_agent(self) -> object:
+        return self.base_agent
 
     @property
     def feedback(self) -> str:

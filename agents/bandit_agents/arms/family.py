@@ -6,7 +6,7 @@ import numpy as np
 
 from bandit_agents.arms.attacks import ArmsAttacks
 from bandit_agents.arms.bounds import realized_bound
-from bandit_agents.arms.giveaway import refuse_giveaway
+from bandit_agents.arms.giveaway import TWINS_COST, refuse_giveaway
 from bandit_agents.arms.uniform import Constant
 from bandit_agents.core.family import Family, Regret, Replay
 from bandit_agents.core.protocols import AgentLike, OneRunAgent
@@ -38,6 +38,7 @@ class Arms(Family[ArmsDescription, ArmsGame]):
     training_reward = "regret"
     has_alike_arms = True
     attacks = ArmsAttacks()
+    giveaway_cost = TWINS_COST
 
     def bound(self, agent: AgentLike, game: ArmsDescription) -> float | None:
         return realized_bound(agent, game)

@@ -15,11 +15,12 @@ import numpy as np
 
 from bandit_agents.core.copies import start_batch, start_player
 from bandit_agents.core.names import label_of
+from bandit_agents.core.pace import Cost
 from bandit_agents.core.protocols import OneRunAgent
 from bandit_envs.arms.game import ArmsGame, ArmsRound
 from bandit_envs.arms.layers import Layer
 from bandit_envs.arms.trackers import WantsPolicy
-from bandit_envs.arrays import Keys, Matrix
+from bandit_envs.arrays import Keys, Matrix, Vector
 from bandit_envs.envs.single import BanditEnv
 from bandit_envs.kernels import kernel
 from bandit_envs.streams import as_seeds, uniform
@@ -29,6 +30,10 @@ _PAIRS_AT_FAULT = 4
 _FAR = 0.3  # In total variation.
 _FEWEST_ROUNDS = 32
 _SECONDS = 1.0
+_OPPOSITE = 0.9
+
+TWINS_COST = Cost(calls=2, rows=2 * _PAIRS)
+"""Of each round in which the twins are compared."""
 
 GIVEN_AWAY = """\
 {agent} gives its own draws away: in round {t}, the same history gave a very different p_t with \
@@ -91,6 +96,26 @@ def _sudden_partings(agent: OneRunAgent, game: ArmsGame) -> Iterator[int]:
         player.play(batch, player.t + 1)
         other.arm[:] = own.arm
         twin.observe(own.observations(), own.info())
+
+
+class FirstPolicies:
+    """Compares the first p_t of a match's own runs, which all have the same history then.
+
+    It costs no call, and so also serves an agent that can have no twin.
+    """
+
+    def __init__(self, label: str) -> None:
+        self._label = label
+        self._first: tuple[Vector, Vector] | None = None
+
+    def check(self, observations: Matrix, policies: Matrix) -> None:
+        """Take what some runs were first shown, ``[run, d]``, and their first ``p[arm, run]``."""
+        if self._first is None:
+            self._first = observations[0].copy(), policies[:, 0].copy()
+        shown, policy = self._first
+        are_alike = (observations == shown).all(axis=1)
+        if (_total_variation(policies - policy[:, None])[are_alike] > _OPPOSITE).any():
+            raise ValueError(GIVEN_AWAY.format(agent=self._label, t=0))
 
 
 def _total_variation(gap: Matrix) -> np.ndarray:

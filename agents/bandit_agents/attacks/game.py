@@ -15,7 +15,7 @@ from bandit_agents.core.copies import start_batch
 from bandit_agents.core.protocols import AgentLike
 from bandit_envs.arms.game import ArmsGame
 from bandit_envs.arms.layers import Layer
-from bandit_envs.arrays import Indices, Keys, Matrix, aligned
+from bandit_envs.arrays import Keys, Matrix, aligned
 from bandit_envs.checks import numeric, one_of
 from bandit_envs.core.game import Batch, Game
 from bandit_envs.core.ledger import Scores
@@ -183,8 +183,8 @@ class AdversaryBatch(Batch):
         self.round.loss[:] = before - self._regret
         self._show_next_round()
 
-    def scores_after(self, rounds: int | Indices) -> Scores:
-        return self.inner.scores_after(rounds)
+    def scores(self) -> Scores:
+        return self.inner.scores()
 
     def painter(self, run: int) -> Painter:
         return self.inner.painter(run)

@@ -17,6 +17,7 @@ COMMANDS = {
     "compare": "Compare agents on a game.",
     "tournament": "Play agents against each other in a repeated game.",
     "trace": "Play one run, and write or draw it round by round.",
+    "record": "Write every round of many runs, to learn from.",
     "train": "Train a policy with Stable-Baselines3.",
     "verify": "Check the theorems by experiment.",
     "run": "Run a study, or a built-in suite, and store the results.",

@@ -32,6 +32,7 @@ class Piece:
         more_curves: The other curves asked for, each ``[checkpoint, candidate, run]``. Only
             pseudo-regret has several candidates: it is against the one whose mean is greatest.
         tuned: The settings that the agent tuned for the game, as they could be typed.
+        repeatable: False if a seed need not give its run again.
     """
 
     env: str
@@ -49,9 +50,12 @@ class Piece:
     tags: dict[str, Any] = dataclasses.field(default_factory=dict)
     more_curves: dict[str, Stack] = dataclasses.field(default_factory=dict)
     tuned: str | None = None
+    repeatable: bool = True
 
     @staticmethod
     def join(parts: "list[Piece]") -> "Piece":
+        if len(parts) == 1:
+            return parts[0]
         names = parts[0].columns
         # Pieces that an earlier release stored have fewer curves.
         more = [x for x in parts[0].more_curves if all(x in part.more_curves for part in parts)]

@@ -43,7 +43,7 @@ class Results:
             actions`` (the action mode), ``feedback, horizon, pseudo_regret``, and any regret
             asked for. ``rounds`` is there if runs ended at different rounds, and ``policy`` if an
             agent has several. So are each swept setting, a method's ``training_seed``, and the
-            pulls that were counted.
+            pulls that were counted. So is ``repeatable``, if some agent is not.
             ``pseudo_regret`` has a meaning only as a mean over a match's runs.
         curves: A row a checkpoint: ``env, horizon, agent, round``, the mean ``regret``, its
             ``stderr``, its 95% interval ``low, high``, and the proved ``bound`` at the horizon.

@@ -1,43 +1,44 @@
-"""`trace`: one run, round by round."""
+"""`trace`: one recorded run as a table, with its score round by round."""
 
 import math
 from collections.abc import Iterable, Iterator, Mapping
-from dataclasses import replace
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from bandit_agents.comparison.compare import env_label
-from bandit_agents.comparison.playing.match import Match, Setup
+from bandit_agents.comparison.playing.match import Match
 from bandit_agents.comparison.playing.regrets import measure_alone
-from bandit_agents.core.episode import exit_as_error, rounds
+from bandit_agents.comparison.playing.setup import Playing
+from bandit_agents.comparison.playing.tapes import Recording, Tape, Track, tracks_of
+from bandit_agents.comparison.record import giving_policy, lone_match
+from bandit_agents.core.episode import check_privacy_after, check_privacy_before, exit_as_error
 from bandit_agents.core.family import Regret
-from bandit_agents.core.names import label_of
-from bandit_agents.core.player import Player
 from bandit_agents.core.protocols import AgentLike, EnvLike
 from bandit_envs import kernels
-from bandit_envs.arms.game import ArmsBatch, ArmsDescription, ArmsRound
-from bandit_envs.arrays import Indices, Matrix
-from bandit_envs.checks import MAX_HORIZON, is_ours, whole
-from bandit_envs.contexts.game import ContextDescription, ContextRound
-from bandit_envs.convex.game import ConvexBatch, ConvexDescription, ConvexRound
+from bandit_envs.arms.game import ArmsDescription
+from bandit_envs.checks import MAX_HORIZON, whole
+from bandit_envs.contexts.game import ContextDescription
+from bandit_envs.convex.game import ConvexDescription
 from bandit_envs.convex.painter import Plane
-from bandit_envs.core.game import Batch, Game, final_scores
+from bandit_envs.core.game import Batch, final_scores
 from bandit_envs.core.ledger import CURVE_POINTS, Scores
-from bandit_envs.core.round import Columns
-from bandit_envs.envs.interface import is_vector
-from bandit_envs.envs.single import single_env
+from bandit_envs.core.round import Columns, count_cells
 from bandit_envs.streams import as_seeds, check_seed
 
 MAX_CELLS = 10**8
 _SCORES = ("loss", "regret", "expected_regret", "best_loss")
-_READ = (
-    "paid", "expected", "totals", "mean", "spread", "terms", "policy", "loss", "arm", "points"
-)  # fmt: skip
-"""The arrays of a batch, its ledger and its round that a row is read from."""
-_BLOCK_CELLS = 10**6
-_BLOCK_ROWS = 4000
+_COLUMN_OF_KEY = {
+    "loss": "observed",
+    "arm": "arm",
+    "point": "x",
+    "action": "action",
+    "context": "context",
+    "p": "p",
+    "centre": "y",
+}
+_STRETCH_CELLS = 10**6
+_STRETCH_ROWS = 4000
 _SOLVES = 50
 
 
@@ -62,7 +63,7 @@ def trace(
     Args:
         env: A game, as `compare` takes it. An environment is copied, and not changed.
         agent: An agent, as `compare` takes it.
-        seed: As in `play`. A row's ``seed`` from `compare` gives that run.
+        seed: As in `play`. A row's ``seed`` from `compare` or `record` gives that run.
         env_kwargs: Arguments for an id or a function.
         every: Keep one round in this many, and the last.
         regrets: More regrets so far, as `compare` takes them, but for those that take other runs.
@@ -76,139 +77,117 @@ def trace(
     """
     seed = check_seed(seed)
     every = whole("every", every, 1, MAX_HORIZON)
-    if is_vector(env):
-        raise TypeError("trace takes a single environment, not a vector one")
     asked = (regrets,) if isinstance(regrets, str) else tuple(regrets)
-    match = Match(env_label(env), label_of(agent), env, agent, dict(env_kwargs or {}), asked)
+    match = lone_match(env, agent, env_kwargs, regrets=asked)
     match.check()
     if (cells := match.rounds // every * (2 * match.game.description.width + 7)) > MAX_CELLS:
         raise ValueError(
             f"this trace would hold more than {MAX_CELLS:,} numbers: thin it, with every at "
             f"least {every * math.ceil(cells / MAX_CELLS)}"
         )
+    if not match.batched:
+        match = giving_policy(match)
+    check_privacy_before(match.setup.agent, match.game, match.rounds)
     setup = match.fresh_setup()
-    tracer = _Tracer(match.game, match.rounds, every, setup.regrets)
-    parts = list(tracer.together(setup, seed) if match.batched else tracer.stepped(setup, seed))
-    columns = {name: np.concatenate([part[name] for part in parts]) for name in parts[0]}
+    playing = match.begin(setup, as_seeds([seed]))
+    recording = _ThinRecording(playing.batch, match, every)
+    scored = _joined(list(_scored_rows(match, playing, setup.regrets, every)))
+    check_privacy_after(setup.agent, playing.player, setup.game, match.pace)
+    kept = _named(recording.rows(scored["round"]))
+    # A costly p_t is among the scored columns, and takes the recorded one's place.
+    columns = {name: values for name, values in scored.items() if name != "p"} | kept | scored
     table = pd.DataFrame(dict(_spread_out(columns)), copy=False)
-    table.attrs = {"title": f"{match.agent_label} on {match.env_label}, seed {seed}"} | tracer.about
+    title = f"{match.agent_label} on {match.env_label}, seed {seed}"
+    table.attrs = {"title": title} | _about(playing.batch)
     return table
 
 
-def _spread_out(columns: Columns) -> Iterator[tuple[str, np.ndarray]]:
-    for name, values in columns.items():
-        if name in ("loss", "regret") or not np.isnan(values).all():
-            flat = ((f"{name}_{i}", x) for i, x in enumerate(values.T))
-            yield from [(name, values)] if values.ndim == 1 else flat
+class _ThinRecording:
+    """Keeps one round in ``every`` of a run that has just begun, and its last round."""
 
-
-class _Tracer:
-    """Yields a run's rows, some at a time.
-
-    Attributes:
-        about: At the end, what a figure needs to know of the game, as plain data.
-    """
-
-    def __init__(self, game: Game, length: int, every: int, regrets: list[Regret]) -> None:
-        self._regrets = regrets
-        self._length = length
+    def __init__(self, batch: Batch, match: Match, every: int) -> None:
+        tracks = _shown_tracks(batch)
         self._every = every
-        self.about: dict[str, Any] = {}
-        is_cheap = game.curve_points >= CURVE_POINTS
-        self._scored_every = every * (1 if is_cheap else math.ceil(length / (every * _SOLVES)))
+        self._regular = Recording(batch, tracks, match.rounds // every, every)
+        # Under a wrapper, any round may turn out to be the last.
+        last = match.rounds if match.is_plain else 1
+        self._latest = Recording(batch, tracks, 1, last) if every > 1 else None
 
-    def stepped(self, setup: Setup, seed: int) -> Iterator[Columns]:
-        """Through ``env.step``. A row waits until it is known not to be the last."""
-        base = single_env(setup.env)
-        waiting: list[Columns] = []
-        t = 0
-        context: Columns = {}
-        chosen: Columns = {}
-        for _ in rounds(setup.env, setup.agent, seed):
-            if base.round > t:
-                yield from waiting
-                is_kept = base.round // self._every > t // self._every
-                t = base.round
-                chosen = context | _policy(base.batch, base.batch.round.policy.T)
-                waiting = [self._row(base.batch) | chosen] if is_kept else []
-            context = _context(base.batch)
-        yield self._last_row(base.batch) | chosen
-
-    def together(self, setup: Setup, seed: int) -> Iterator[Columns]:
-        player, batch = setup.start(as_seeds([seed]))
-        kept = range(self._every, self._length, self._every)
-        if kept and _scores_in_blocks(batch) and not (player.costly_policy or self._regrets):
-            yield from self._blocks(batch, player, kept)
-            kept = range(0)
-        for t in [*kept, self._length]:
-            player.play(batch, t - 1)
-            # Playing the round will move both.
-            policy = player.policies()
-            context = _context(batch)
-            chosen = context | _policy(batch, batch.round.policy.T if policy is None else policy)
-            player.play(batch, t)
-            row = self._last_row(batch) if t == self._length else self._row(batch)
-            yield row | chosen
-
-    def _blocks(self, batch: Batch, player: Player, kept: range) -> Iterator[Columns]:
-        """Copy each round, in compiled code, to a run of another batch, and score those at once."""
-        # A delay's queue would fill the block, and no score reads it.
-        game = replace(batch.game, delays=None) if batch.game.delays else batch.game
-        size = min(len(kept), _BLOCK_ROWS, max(1, _BLOCK_CELLS // game.cells))
-        block = game.with_copied_adversaries().start(np.repeat(batch.seeds, size))
-        before, after = (
-            kernels.every(self._every, self._every - 1, list(_copying(batch, block, names)))
-            for names in (["context"], _READ)
-        )
-        batch.round_steps = before + batch.round_steps + after
-        for first in range(0, len(kept), size):
-            part = kept[first : first + size]
-            player.play(batch, part[-1])
-            rounds = part.start + self._every * np.arange(size)  # Each run is at its own.
-            columns = _outcome(block, block.scores_after(rounds)) | {"round": rounds}
-            columns |= _context(block) | _policy(block, block.round.policy.T)
-            yield {name: values[: len(part)] for name, values in columns.items()}
-
-    def _row(self, batch: Batch) -> Columns:
-        is_scored = batch.t % self._scored_every < self._every
-        scores = batch.scores() if is_scored else _loss_alone(batch)
-        return _outcome(batch, scores) | measure_alone(self._regrets, batch)
-
-    def _last_row(self, batch: Batch) -> Columns:
-        scores = final_scores(batch)
-        game = batch.game.description
-        self.about = {"best_action": scores["best_action"][0].tolist()}
-        names = game.arm_names if isinstance(game, ArmsDescription) else None
-        self.about["arm_names"] = list(names or ())
-        self.about["has_contexts"] = isinstance(game, ContextDescription)
-        if "game" in scores:
-            self.about["game"] = scores["game"].item()
-        if isinstance(game, ConvexDescription) and game.domain.free_dim == 2:
-            plane = Plane(game.domain)
-            self.about |= {"plane": plane.axes.tolist(), "outline": plane.outline.tolist()}
-        return _outcome(batch, scores) | measure_alone(self._regrets, batch)
+    def rows(self, rounds: np.ndarray) -> Columns:
+        """Return what was kept of these rounds, counted from 1, which end with the run's last."""
+        places = rounds[rounds % self._every == 0] // self._every - 1
+        has_no_gap = len(places) and places[-1] == len(places) - 1
+        chosen = slice(len(places)) if has_no_gap else places  # A slice makes no copy.
+        rows = {key: kept[0, chosen] for key, kept in self._regular.columns().items()}
+        if self._latest is None or len(places) == len(rounds):
+            return rows
+        latest = self._latest.columns()
+        return {key: np.concatenate([rows[key], latest[key][0]]) for key in rows}
 
 
-def _outcome(batch: Batch, scores: Scores) -> Columns:
-    round = batch.round
-    columns = {"round": np.atleast_1d(batch.t)} | {name: np.array(scores[name]) for name in _SCORES}
-    columns["observed"] = round.loss.copy()
-    if isinstance(round, ConvexRound):
-        return columns | dict(zip(("x", "x2"), round.points.swapaxes(1, 2).copy(), strict=False))
-    if isinstance(round, ArmsRound):
-        return columns | {"arm": round.arm.copy()}
-    return columns | {"action": round.actions()}
+def _shown_tracks(batch: Batch) -> dict[str, Track]:
+    tracks = tracks_of(batch)
+    game = batch.game.description
+    if isinstance(game, ContextDescription) and not game.contexts:
+        del tracks["context"]  # Its features would take a column each.
+    return {key: tracks[key] for key in _COLUMN_OF_KEY if key in tracks}
 
 
-def _policy(batch: Batch, policy: Matrix) -> Columns:
-    return {"y" if batch.game.description.policy_is_centre else "p": policy.copy()}
+def _scored_rows(
+    match: Match, playing: Playing, regrets: list[Regret], every: int
+) -> Iterator[Columns]:
+    """Play the run, and yield the ``round`` and the score of its rows, some at a time."""
+    earlier = range(every, match.rounds, every)
+    is_costly = playing.player is not None and playing.player.costly_policy
+    if match.batched and playing.batch.running_totals() and not (is_costly or regrets):
+        yield from _in_stretches(playing, earlier)
+        yield _score_columns(match.rounds, final_scores(playing.finish()))
+    else:
+        yield from _row_by_row(playing, [*earlier, match.rounds], every, regrets)
 
 
-def _context(batch: Batch) -> Columns:
-    round = batch.round
-    if isinstance(round, ContextRound) and round.game.contexts:
-        return {"context": round.context.copy()}
-    return {}
+def _in_stretches(playing: Playing, rounds: range) -> Iterator[Columns]:
+    """Keep the totals of many rounds in compiled code, and then score them all at once."""
+    batch = playing.batch
+    totals = batch.running_totals()
+    size = max(1, min(len(rounds), _STRETCH_ROWS, _STRETCH_CELLS // count_cells(totals.values())))
+    tapes = {name: Tape(source, size) for name, source in totals.items()}
+    every = rounds.step
+    batch.add_steps([], kernels.every(every, every - 1, [tape.step for tape in tapes.values()]))
+    for first in range(0, len(rounds), size):
+        stretch = rounds[first : first + size]
+        playing.until(stretch[-1])
+        # Rounds take the place of runs, on the last axis.
+        kept = {
+            name: np.moveaxis(tape.kept[0, : len(stretch)], 0, -1).copy()
+            for name, tape in tapes.items()
+        }
+        played = np.arange(stretch.start, stretch.stop, every)
+        yield _score_columns(played, batch.scores_of(kept, played))
+
+
+def _row_by_row(
+    playing: Playing, rounds: list[int], every: int, regrets: list[Regret]
+) -> list[Columns]:
+    """A wrapper may end the run early, or play past a round, which then has no row."""
+    has_solver = playing.batch.game.curve_points < CURVE_POINTS
+    rows_a_score = math.ceil(rounds[-1] / (every * _SOLVES)) if has_solver else 1
+    rows: dict[int, Columns] = {}
+    policy: Columns = {}
+    for count, t in enumerate(rounds, start=1):
+        if playing.player and playing.player.costly_policy:
+            playing.until(t - 1)
+            policy = {"p": np.array(playing.player.policies())}
+        batch = playing.until(t)
+        if batch.t < t or t == rounds[-1]:
+            break
+        if batch.t == t:
+            scores = batch.scores() if count % rows_a_score == 0 else _loss_alone(batch)
+            rows[t] = _score_columns(t, scores) | measure_alone(regrets, batch) | policy
+    batch = playing.finish()
+    last = _score_columns(batch.t, final_scores(batch))
+    rows[batch.t] = last | measure_alone(regrets, batch) | policy
+    return list(rows.values())
 
 
 def _loss_alone(batch: Batch) -> Scores:
@@ -216,26 +195,49 @@ def _loss_alone(batch: Batch) -> Scores:
     return dict.fromkeys(_SCORES, loss * np.nan) | {"loss": loss}
 
 
-def _scores_in_blocks(batch: Batch) -> bool:
-    """Tell whether the score is a quick formula in the arrays that `_READ` names."""
-    if type(batch) is ConvexBatch:
-        game = batch.game
-        return game.closed_form and game.compiled and game.curve_points >= CURVE_POINTS
-    return isinstance(batch, ArmsBatch) and is_ours(type(batch))
+def _score_columns(rounds: int | np.ndarray, scores: Scores) -> Columns:
+    return {"round": np.atleast_1d(rounds)} | {name: scores[name] for name in _SCORES}
 
 
-def _copying(batch: Batch, block: Batch, names: Iterable[str]) -> Iterator[kernels.Step]:
-    for own, other in zip(
-        *((x.ledger, vars(x), vars(x.round)) for x in (batch, block)), strict=True
-    ):
-        for name in own.keys() & names:
-            source, target = (x[name].reshape(-1).view(np.int64) for x in (own, other))
-            yield kernels.bind(
-                _copy_to_column, {"source": source, "target": target, "size": len(block.seeds)}
-            )
+def _joined(parts: list[Columns]) -> Columns:
+    return {name: np.concatenate([part[name] for part in parts]) for name in parts[0]}
 
 
-@kernels.kernel
-def _copy_to_column(source: Indices, target: Indices, size: int, t: int) -> None:
-    for i in range(len(source)):
-        target[i * size + t % size] = source[i]
+def _named(recorded: Columns) -> Columns:
+    """Give what was recorded the names of a trace's columns."""
+    columns: Columns = {}
+    for key, values in recorded.items():
+        if values.ndim == 3:  # Two points a round.
+            columns |= {"x": values[:, 0], "x2": values[:, 1]}
+        else:
+            columns[_COLUMN_OF_KEY[key]] = values
+    return columns
+
+
+def _spread_out(columns: Columns) -> Iterator[tuple[str, np.ndarray]]:
+    """Yield a column for each coordinate, of all that is ever known."""
+    for name, values in columns.items():
+        if name not in ("loss", "regret") and np.isnan(values).all():
+            continue
+        if values.ndim == 1:
+            yield name, values
+        else:
+            yield from ((f"{name}_{i}", coordinate) for i, coordinate in enumerate(values.T))
+
+
+def _about(batch: Batch) -> dict[str, Any]:
+    """Return what a figure needs to know of a run that has ended, as plain data."""
+    scores = batch.scores()
+    game = batch.game.description
+    names = game.arm_names if isinstance(game, ArmsDescription) else None
+    about = {
+        "best_action": scores["best_action"][0].tolist(),
+        "arm_names": list(names or ()),
+        "has_contexts": isinstance(game, ContextDescription),
+    }
+    if "game" in scores:
+        about["game"] = scores["game"].item()
+    if isinstance(game, ConvexDescription) and game.domain.free_dim == 2:
+        plane = Plane(game.domain)
+        about |= {"plane": plane.axes.tolist(), "outline": plane.outline.tolist()}
+    return about

@@ -57,6 +57,9 @@ class Agent(ABC):
     learns = True
     """False for a policy that was trained on rewards, and is now only scored."""
 
+    repeatable = True
+    """False if one seed need not give one run. It is then never copied or replayed."""
+
     is_tapped = False
     """Whether `act` is given re-encoded observations, and contexts come from beneath them."""
 
@@ -75,6 +78,10 @@ class Agent(ABC):
     @property
     def has_users_code(self) -> bool:
         return not is_ours(type(self)) or not plays_batches(self)
+
+    def wrapped_agent(self) -> object | None:
+        """Return the agent that it plays through, if there is one."""
+        return None
 
     def __post_init__(self) -> None:
         self._validate()
@@ -227,6 +234,18 @@ def settings(agent: object) -> dict[str, Any]:
 
 def has_users_code(agent: object) -> bool:
     return not isinstance(agent, Agent) or agent.has_users_code
+
+
+def is_users_python(agent: object) -> bool:
+    """Tell whether a user's Python code is called in each round, which may take any time."""
+    return has_users_code(agent) and not is_compiled(agent)
+
+
+def has_costly_policy(agent: object, game: Description) -> bool:
+    """Tell whether a compiled agent works out p_t only for a game that asks for it."""
+    if not (isinstance(agent, Agent) and agent.compiled):
+        return False
+    return agent.start(game.new_round(as_seeds([0]))).costly_policy
 
 
 def takes_observation(agent: OneRunAgent) -> bool:

@@ -8,8 +8,9 @@ from numpy.typing import ArrayLike
 
 from bandit_agents.core.agent import Agent, needed_feedback
 from bandit_agents.core.player import Player
+from bandit_agents.core.unrepeatable import Turn, own_copy
 from bandit_envs.arrays import Matrix
-from bandit_envs.checks import copied, overrides
+from bandit_envs.checks import is_repeatable, overrides
 from bandit_envs.core.policy_function import as_choice
 from bandit_envs.core.round import Round
 from bandit_envs.draws import BatchGenerator
@@ -30,6 +31,8 @@ class BatchAgent:
             or ``"gradient"`` feedback for an agent that asks.
         feature_discount: Set it to be given `HistoryFeatures`, with this discount, as ``obs``.
         feature_estimates: Whether those have their importance-weighted estimates too.
+        repeatable: Set it to False if one seed need not give one run, as with a server. It is then
+            never copied, replayed or sent to another process, and results mark it.
 
     Example:
         >>> import numpy as np
@@ -50,6 +53,7 @@ class BatchAgent:
     feedback = "bandit"
     feature_discount: float | None = None
     feature_estimates = False
+    repeatable = True
 
     def begin(self, game: Any, runs: int, rng: BatchGenerator) -> None:
         """Forget the past. ``game`` is what `describe` gives."""
@@ -89,6 +93,7 @@ class BatchPlayer(Player):
         if self._history and agent.feature_estimates:
             self._history = self._history.with_estimates()
         self._rng = BatchGenerator(stream_keys(round.seeds, "agent"))
+        self._turn = Turn(agent)
         agent.begin(self.game, round.runs, self._rng)
 
     @property
@@ -113,6 +118,7 @@ class BatchPlayer(Player):
         return steps
 
     def _choose(self, t: int) -> None:
+        self._turn.require_held()
         round = self.round
         if self._history:
             observations = self._history.features(round.observations())
@@ -164,13 +170,18 @@ class FromBatch(Agent):
 
     def __init__(self, agent: BatchAgent) -> None:
         self.agent = agent
+        if not is_repeatable(agent):
+            self.repeatable = False
+
+    def wrapped_agent(self) -> BatchAgent:
+        return self.agent
 
     @property
     def feedback(self) -> str:
         return needed_feedback(self.agent)
 
     def start(self, round: Round) -> Player:
-        return self._playing(copied(self.agent), round)
+        return self._playing(own_copy(self.agent), round)
 
     def attach(self, env: AnyEnv, round: Round) -> None:
         require_own_encoding(env, type(self.agent).__name__)

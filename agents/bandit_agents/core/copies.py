@@ -9,8 +9,9 @@ import numpy as np
 from bandit_agents.core.agent import plays_batches, takes_observation
 from bandit_agents.core.player import Player, declares_policy
 from bandit_agents.core.protocols import OneRunAgent, StatesPolicy
+from bandit_agents.core.unrepeatable import Turn, own_copy
 from bandit_envs.arrays import Keys
-from bandit_envs.checks import copied
+from bandit_envs.checks import is_repeatable
 from bandit_envs.core.game import Batch, Game
 from bandit_envs.core.ledger import of_run
 from bandit_envs.core.round import Round
@@ -26,7 +27,13 @@ class Copies(Player):
     def __init__(self, agent: OneRunAgent, env: Env, round: Round) -> None:
         super().__init__(round)
         round.feedback(self.game.feedback, scaled=False)
-        self._agents = [copied(agent) for _ in range(round.runs)]
+        if round.runs > 1 and not is_repeatable(agent):
+            raise ValueError(
+                f"{type(agent).__name__} plays one run at a time, and is never copied, since it is "
+                f"not repeatable. To play {round.runs} runs at once, write it as a BatchAgent"
+            )
+        self._turn = Turn(agent)
+        self._agents = [own_copy(agent) for _ in range(round.runs)]
         for one, seed in zip(self._agents, round.seeds.tolist(), strict=True):
             one.reset(_with_own_space(env), seed=seed)
         self.costly_policy = getattr(self._agents[0], "costly_policy", False)
@@ -36,6 +43,7 @@ class Copies(Player):
 
     def sent(self) -> np.ndarray:
         """Have each copy act, and return the actions unchecked."""
+        self._turn.require_held()
         if not self._takes_observation:
             return np.array([one.act() for one in self._agents])
         pairs = zip(self._agents, self.round.observations(), strict=True)

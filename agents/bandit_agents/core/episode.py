@@ -1,20 +1,30 @@
 """One agent, one environment, one episode."""
 
 import contextlib
+import itertools
 import math
+import time
 import warnings
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 
 import numpy as np
 from numpy.typing import ArrayLike
 
-from bandit_agents.core.agent import Agent, plays_batches, reads_arrivals, takes_observation
-from bandit_agents.core.family import check_privacy
+from bandit_agents.core.agent import (
+    Agent,
+    is_compiled,
+    plays_batches,
+    reads_arrivals,
+    takes_observation,
+)
+from bandit_agents.core.family import check_privacy, privacy_cost
 from bandit_agents.core.names import label_of, make_agent
-from bandit_agents.core.player import declares_policy
+from bandit_agents.core.pace import Cost, Pace, affordable_rounds
+from bandit_agents.core.player import Player, declares_policy
 from bandit_agents.core.protocols import AgentLike, OneRunAgent, StatesPolicy
 from bandit_envs import Score, describe, score
 from bandit_envs.checks import overrides
+from bandit_envs.core.game import Game
 from bandit_envs.core.round import Round
 from bandit_envs.core.simplex import ROUNDING
 from bandit_envs.envs.game_wrapper import is_plain, rounds_allowed
@@ -33,16 +43,37 @@ _REWARD_IS_UNSEEN = (
 )
 
 
-def episode(env: Env, agent: OneRunAgent, seed: int | None) -> Iterator[None]:
-    """Play an episode by the quickest route that skips no user's code. Pause after the reset."""
+def episode(
+    env: Env, agent: OneRunAgent, seed: int | None, pauses: Iterable[int] = ()
+) -> Iterator[None]:
+    """Play an episode by the quickest route that skips no user's code.
+
+    Pause after the reset, at the end, and at least at the rounds in ``pauses``.
+    """
     if plays_batches(agent) and is_plain(env) and not env.render_mode:
         env.reset(seed=seed)
         batch = single_env(env).batch
         agent.attach(env, batch.round)
         yield
-        agent.player.play(batch, rounds_allowed(env))
+        length = rounds_allowed(env)
+        for until in itertools.chain(itertools.takewhile(lambda t: t < length, pauses), [length]):
+            agent.player.play(batch, until)
+            yield
     else:
         yield from rounds(env, agent, seed)
+
+
+def timed(run: Iterator[None], env: Env, pace: Pace) -> Iterator[int]:
+    """Go on with an episode that has begun, and note its pace. Yield the round of each pause."""
+    base = single_env(env)
+    before = base.round
+    began = time.perf_counter()
+    for _ in run:
+        t = base.round
+        pace.add(time.perf_counter() - began, t - before)
+        yield t
+        before = t
+        began = time.perf_counter()
 
 
 def rounds(env: Env, agent: OneRunAgent, seed: int | None) -> Iterator[None]:
@@ -136,10 +167,30 @@ def play(env: Env, agent: AgentLike, seed: int | None = None) -> Score:
         )
     agent = make_agent(agent)
     seed = None if seed is None else check_seed(seed)
-    for _ in episode(env, agent, seed):
-        pass
     game = game_of(env)
-    # One episode should cost little more than itself, so only its opening is looked at.
-    opening = min(math.ceil(game.description.horizon / 50), _OPENING_ROUNDS)
-    check_privacy(agent, agent.player if plays_batches(agent) else None, game, opening)
+    if not privacy_cost(agent, None, game):
+        for _ in episode(env, agent, seed):
+            pass
+        return score(env)
+    check_privacy_before(agent, game, rounds_allowed(env))
+    pace = Pace()
+    run = episode(env, agent, seed, pauses=(2**n for n in itertools.count()))
+    next(run)
+    for _ in timed(run, env, pace):
+        pass
+    check_privacy_after(agent, agent.player if plays_batches(agent) else None, game, pace)
     return score(env)
+
+
+def check_privacy_before(agent: OneRunAgent, game: Game, length: int) -> None:
+    """Before one episode, look for draws given away, as far as a slow agent can afford."""
+    twins = privacy_cost(agent, None, game)
+    if twins and not is_compiled(agent):
+        check_privacy(agent, None, game, affordable_rounds(Cost(length, length), twins))
+
+
+def check_privacy_after(agent: OneRunAgent, player: Player | None, game: Game, pace: Pace) -> None:
+    """After one episode, look further if the agent was fast: that should cost little more."""
+    if is_compiled(agent) or not pace.is_slow:
+        opening = min(math.ceil(game.description.horizon / 50), _OPENING_ROUNDS)
+        check_privacy(agent, player, game, opening)

@@ -7,10 +7,12 @@ from typing import Any, Generic, TypeVar
 
 from bandit_agents.core.agent import Agent, has_users_code
 from bandit_agents.core.attacks import AttackOptions
+from bandit_agents.core.pace import Cost
 from bandit_agents.core.player import Player
 from bandit_agents.core.protocols import AgentLike, OneRunAgent
 from bandit_agents.registry import FAMILIES
 from bandit_envs.arrays import Vector
+from bandit_envs.checks import is_repeatable
 from bandit_envs.core.game import Game
 from bandit_envs.core.layers import BaseLayer, State
 from bandit_envs.core.round import Description
@@ -62,6 +64,7 @@ class Family(Generic[Described, Rules]):
         has_alike_arms: Whether only their losses tell arms apart, so that a policy may share its
             weights across them.
         attacks: What `attack` searches, if it can attack these games.
+        giveaway_cost: What a round of `refuse_giveaway` costs, if that checks anything.
     """
 
     baseline: str | None = None
@@ -73,6 +76,7 @@ class Family(Generic[Described, Rules]):
     training_reward = "loss"
     has_alike_arms = False
     attacks: AttackOptions | None = None
+    giveaway_cost: Cost | None = None
 
     def bound(self, agent: AgentLike, game: Described) -> float | None:
         """Return the best proved bound on the agent's mean realized regret, if it has one."""
@@ -96,12 +100,19 @@ def family_of(game: Description) -> Family[Any, Any]:
     return family_named(game.family) if game.family in FAMILIES else Family()
 
 
-def check_privacy(agent: OneRunAgent, player: Player | None, game: Game, rounds: int) -> None:
-    """After play, refuse a user's agent whose own draws have reached the adversary.
+def privacy_cost(agent: OneRunAgent, player: Player | None, game: Game) -> Cost | None:
+    """Return what a round of `check_privacy` costs, or ``None`` if it has nothing to check.
 
     Args:
-        player: The one that stood in for the agent, if any did.
+        player: The one that has stood in for the agent, if any has.
     """
     may_have_drawn = player is None or player.may_have_drawn
-    if game.adversary_reads_policy and has_users_code(agent) and may_have_drawn:
+    if not (game.adversary_reads_policy and has_users_code(agent) and may_have_drawn):
+        return None
+    return family_of(game.description).giveaway_cost if is_repeatable(agent) else None
+
+
+def check_privacy(agent: OneRunAgent, player: Player | None, game: Game, rounds: int) -> None:
+    """Refuse a user's agent whose own draws reach the adversary within these rounds."""
+    if privacy_cost(agent, player, game):
         family_of(game.description).refuse_giveaway(agent, game, rounds)

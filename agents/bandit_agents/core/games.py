@@ -7,8 +7,9 @@ import gymnasium as gym
 from gymnasium.envs.registration import EnvSpec
 
 from bandit_agents.core.protocols import EnvLike
-from bandit_envs.checks import copied, unknown
-from bandit_envs.envs.interface import Env
+from bandit_agents.core.unrepeatable import innermost
+from bandit_envs.checks import copied, is_repeatable, unknown
+from bandit_envs.envs.interface import Env, game_of
 from bandit_envs.registration import bandit_ids
 
 
@@ -17,7 +18,8 @@ def make_env(env: EnvLike | EnvSpec, kwargs: Mapping[str, Any]) -> Env:
     if isinstance(env, gym.Env):
         if kwargs:
             raise ValueError(f"{env} is already made, and cannot be given {', '.join(kwargs)}")
-        return copied(env)
+        shared = [innermost(agent) for agent in game_of(env).agents if not is_repeatable(agent)]
+        return copied(env, memo={id(agent): agent for agent in shared})
     if callable(env):
         return env(**kwargs)
     if isinstance(env, str) and ":" not in env and env not in gym.registry:

@@ -1,6 +1,5 @@
 """``RepeatedGame-v0``: one seat of a matrix game, with agents in the others."""
 
-import copy
 import dataclasses
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -9,14 +8,15 @@ from typing import Self
 from numpy.typing import ArrayLike
 
 from bandit_agents.comparison.playing.generators import check_generators
-from bandit_agents.core.agent import Agent, has_users_code, is_compiled
+from bandit_agents.core.agent import Agent, has_users_code, is_compiled, is_users_python
 from bandit_agents.core.copies import sends_distributions, start_player
 from bandit_agents.core.names import label_of, make_agent
 from bandit_agents.core.player import Player
 from bandit_agents.core.protocols import AgentLike, OneRunAgent
+from bandit_agents.core.unrepeatable import own_copy, require_one_seat
 from bandit_envs.arms.game import ArmsBatch, ArmsGame
 from bandit_envs.arrays import Keys
-from bandit_envs.checks import copied, whole
+from bandit_envs.checks import is_repeatable, whole
 from bandit_envs.core.round import Round
 from bandit_envs.envs.factory import Factory
 from bandit_envs.envs.interface import Env
@@ -38,24 +38,32 @@ class Seated:
         return start_player(self.agent, round, lambda: BanditEnv(self.game))
 
 
+def _sends_policy(agent: OneRunAgent, game: ArmsGame) -> bool:
+    """A plain agent is tried for a round, unless it says, or its every call counts."""
+    mode = getattr(agent, "action_mode", None)
+    if mode or not is_repeatable(agent):
+        return mode == "distribution"
+    return sends_distributions(agent, game)
+
+
 def seat_agent(spec: AgentLike, matrix: MatrixGame, seat: int, horizon: int) -> Seated:
     """Give an agent a seat, or refuse one that cannot play there."""
     game = seat_game(matrix, seat, horizon)
     try:
         agent = make_agent(spec)
         if agent is spec or has_users_code(agent):
-            agent = copied(agent, name=label_of(spec))
+            agent = own_copy(agent, label_of(spec))
         if isinstance(agent, Agent):
             feedback = "full" if agent.feedback == "full" else "bandit"
             sends_policy = agent.action_mode == "distribution"
         else:
             feedback = "bandit"
-            sends_policy = sends_distributions(agent, game)
+            sends_policy = _sends_policy(agent, game)
         actions = "distribution" if sends_policy else "arm"
         seated = Seated(agent, dataclasses.replace(game, actions=actions, feedback=feedback))
         seated.start(seated.game.description.new_round(as_seeds([0])))
-        if has_users_code(agent) and not is_compiled(agent):
-            check_generators(lambda: (BanditEnv(seated.game), copy.deepcopy(agent)))
+        if is_users_python(agent) and is_repeatable(agent):
+            check_generators(lambda: (BanditEnv(seated.game), own_copy(agent)), slow_rounds=0)
     except Exception as error:
         error.add_note(f"while {label_of(spec)} took seat {seat} of {matrix.name}")
         raise
@@ -75,8 +83,12 @@ class RepeatedGame(ArmsGame):
     opponents: dict[int, Seated]
 
     @property
+    def agents(self) -> tuple[OneRunAgent, ...]:
+        return tuple(seated.agent for seated in self.opponents.values())
+
+    @property
     def compiled(self) -> bool:
-        return super().compiled and all(is_compiled(x.agent) for x in self.opponents.values())
+        return super().compiled and all(map(is_compiled, self.agents))
 
     def start(self, seeds: Keys) -> "RepeatedBatch":
         return RepeatedBatch(self, self.description.new_round(seeds))
@@ -148,6 +160,7 @@ def repeated_game(
             f"seat(s), got {len(specs)}"
         )
     opponents = {n: seat_agent(x, matrix, n, horizon) for n, x in zip(others, specs, strict=True)}
+    require_one_seat(seated.agent for seated in opponents.values())
     rules = {field.name: getattr(own, field.name) for field in dataclasses.fields(own)}
     return BanditEnv(RepeatedGame(**rules, matrix=matrix, seat=seat, opponents=opponents))
 

@@ -17,7 +17,7 @@ if TYPE_CHECKING:
 
 OWN_SCORES = ("loss", "regret", "swap_regret")
 SCORES = (*OWN_SCORES, "nash_conv", "last_nash_conv", "coarse_gap", "correlated_gap")
-_SEAT = ["pairing", "seat", "agent", "feedback"]
+_SEAT = ["pairing", "seat", "agent", "feedback", "repeatable"]
 
 
 @dataclass(eq=False, repr=False)
@@ -28,7 +28,8 @@ class Tournament:
         runs: A row for each ``pairing``, ``run`` (with its ``seed``) and ``seat`` (with its
             ``agent``, and the ``feedback`` that it was given). It has the player's total ``loss``,
             ``regret`` and ``swap_regret``, and the run's ``nash_conv``, ``last_nash_conv``,
-            ``coarse_gap`` and ``correlated_gap``, as in `JointScore`.
+            ``coarse_gap`` and ``correlated_gap``, as in `JointScore`. If some agent is not
+            ``repeatable``, a column says which.
         paths: For each pairing, every seat's play in run 0.
 
     Example:
@@ -43,6 +44,10 @@ class Tournament:
     paths: dict[str, list[SeatPath]]
     arm_names: tuple[str, ...] | None = None
 
+    @property
+    def _seat_columns(self) -> list[str]:
+        return [name for name in _SEAT if name in self.runs]
+
     def summary(self) -> pd.DataFrame:
         """Return a row for each pairing and seat, with each score's mean and its ``_stderr``.
 
@@ -50,8 +55,8 @@ class Tournament:
         `Results.summary`.
         """
         rows = []
-        for seat, own in self.runs.groupby(_SEAT, sort=False):
-            row = dict(zip(_SEAT, seat, strict=True)) | {"runs": len(own)}
+        for seat, own in self.runs.groupby(self._seat_columns, sort=False):
+            row = dict(zip(self._seat_columns, seat, strict=True)) | {"runs": len(own)}
             for score in SCORES:
                 mean = estimate(own[score].to_numpy()[None])
                 low, high = mean.interval()
@@ -78,5 +83,5 @@ class Tournament:
         return finished(figure, path)
 
     def __repr__(self) -> str:
-        means = self.summary()[[*_SEAT, *SCORES]]
+        means = self.summary()[[*self._seat_columns, *SCORES]]
         return means.map(printable).to_string(index=False, float_format="{:.4g}".format)

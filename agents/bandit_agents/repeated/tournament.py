@@ -1,6 +1,6 @@
 """`tournament`: agents against each other, on the same seeds."""
 
-import dataclasses
+import functools
 import itertools
 from collections.abc import Iterable, Sequence
 
@@ -11,32 +11,50 @@ from numpy.typing import ArrayLike
 from bandit_agents.comparison.compare import labelled
 from bandit_agents.comparison.pieces import Piece, split_runs
 from bandit_agents.comparison.playing.match import Match
+from bandit_agents.comparison.playing.opening import check_opening
 from bandit_agents.comparison.playing.processes import progress_bar
 from bandit_agents.comparison.playing.runner import check_match, play_pieces
-from bandit_agents.core.agent import has_users_code, is_compiled
+from bandit_agents.comparison.playing.tapes import Recording, Track
+from bandit_agents.core.agent import has_users_code
 from bandit_agents.core.episode import exit_as_error
 from bandit_agents.core.names import label_of, make_agent
+from bandit_agents.core.pace import Pace
 from bandit_agents.core.protocols import AgentLike, Agents
-from bandit_agents.repeated.game import RepeatedBatch, RepeatedGame, Seated, seat_agent
-from bandit_agents.repeated.paths import SeatPath
+from bandit_agents.repeated.game import RepeatedBatch, seat_agent
+from bandit_agents.repeated.paths import Script, first_run
 from bandit_agents.repeated.results import SCORES, Tournament
-from bandit_envs.arms.trackers import WantsPolicy
-from bandit_envs.checks import MAX_RUNS, one_of, whole
+from bandit_envs.checks import MAX_RUNS, is_repeatable, one_of, whole
 from bandit_envs.core.game import Batch
+from bandit_envs.core.round import Columns
 from bandit_envs.repeated.matrix import MatrixGame
-from bandit_envs.repeated.seats import frequencies, joint_scores
-from bandit_envs.streams import as_seeds, check_seed, run_seeds
+from bandit_envs.repeated.seats import joint_scores
+from bandit_envs.streams import check_seed, run_seeds
 
 MAX_PAIRINGS = 10_000
-_PATH_POINTS = 400
 _RUNS_CHECKED = 3
 
 
-def _of_every_seat(batch: Batch) -> dict[str, np.ndarray]:
-    assert isinstance(batch, RepeatedBatch)
-    joint = joint_scores(batch.matrix, batch.seats)
-    joint["feedback"] = np.tile([x.game.feedback for x in batch.seats], (len(batch.seeds), 1))
-    return {f"joint {name}": column for name, column in joint.items()}
+class _EverySeat:
+    """Follows a batch for every seat's score. The run of one seed is also kept, as ``scripts``."""
+
+    def __init__(self, scripted_seed: int | None, scripts: dict[int, Script], batch: Batch) -> None:
+        assert isinstance(batch, RepeatedBatch)
+        self._batch = batch
+        self._scripts = scripts
+        self._recordings: list[Recording] = []
+        if batch.seeds[0] == scripted_seed:
+            for seat in batch.seats:
+                tracks = {"arm": Track(seat.round.arm), "p": Track(seat.round.policy)}
+                self._recordings.append(Recording(batch, tracks, batch.game.horizon, runs=1))
+
+    def columns(self) -> Columns:
+        for seat, recording in enumerate(self._recordings):
+            kept = recording.columns()
+            self._scripts.setdefault(seat, Script(kept["arm"][0], kept["p"][0]))
+        seats = self._batch.seats
+        joint = joint_scores(self._batch.matrix, seats)
+        joint["feedback"] = np.tile([x.game.feedback for x in seats], (len(self._batch.seeds), 1))
+        return {f"joint {name}": column for name, column in joint.items()}
 
 
 @exit_as_error()
@@ -78,26 +96,42 @@ def tournament(
     whole("runs times pairings", runs * len(lineups), 1, MAX_RUNS)
     first_seats = {x[0]: specs[x[0]] for x in lineups.values()}
     firsts = {label: seat_agent(x, matrix, 0, horizon) for label, x in first_seats.items()}
-    _check_opponents(matrix, specs, lineups.values(), horizon)
     matches = []
     for label, *others in lineups.values():
         settings = {"game": matrix, "opponent": [specs[x] for x in others], "horizon": horizon}
         settings["actions"] = firsts[label].game.actions
         name = f"{matrix.name} against {', '.join(others)}"
-        given = name, label, "RepeatedGame-v0", specs[label], settings
-        matches.append(Match(*given, seed=seed, more_columns=_of_every_seat))
+        matches.append(Match(name, label, "RepeatedGame-v0", specs[label], settings, seed=seed))
         check_match(matches[-1])
+    _check_opponents(matrix, specs, lineups.values(), horizon, runs)
+    scripts: list[dict[int, Script]] = [{} for _ in matches]
+    for match, own in zip(matches, scripts, strict=True):
+        scripted_seed = None if match.compiled else run_seeds(seed, range(1)).item()
+        match.follower = functools.partial(_EverySeat, scripted_seed, own)
+        if not has_users_code(match.setup.agent):  # Its opponents have just been checked.
+            match.is_opening_checked = True
     parts = split_runs(range(runs))
     with progress_bar("Playing", runs * sum(x.rounds for x in matches), progress) as advance:
         pieces = play_pieces([(match, part) for match in matches for part in parts], jobs, advance)
         played = zip(itertools.product(lineups.items(), parts), pieces, strict=True)
         table = pd.concat([_rows(*x, piece) for (x, _), piece in played], ignore_index=True)
-    paths = {name: _first_run(match) for name, match in zip(lineups, matches, strict=True)}
+    repeatable = {
+        label: is_repeatable(agent)
+        for lineup, match in zip(lineups.values(), matches, strict=True)
+        for label, agent in zip(lineup, match.agents, strict=True)
+    }
+    if not all(repeatable.values()):
+        table["repeatable"] = table["agent"].map(repeatable)
+    paths = dict(zip(lineups, map(first_run, matches, scripts), strict=True))
     return Tournament(matrix.name, matches[0].rounds, table, paths, matrix.arm_names)
 
 
 def _check_opponents(
-    matrix: MatrixGame, specs: dict[str, AgentLike], lineups: Iterable[list[str]], horizon: int
+    matrix: MatrixGame,
+    specs: dict[str, AgentLike],
+    lineups: Iterable[list[str]],
+    horizon: int,
+    runs: int,
 ) -> None:
     """Replay each user's opponent against uniform play, where any fault is plainly its own."""
     seats = {label: seat for lineup in lineups for seat, label in enumerate(lineup) if seat}
@@ -107,7 +141,10 @@ def _check_opponents(
             settings = {"game": matrix, "opponent": opponents, "horizon": horizon}
             name = f"{matrix.name}, with {label} in seat {seat},"
             match = Match(name, "uniform", "RepeatedGame-v0", "uniform", settings)
-            list(play_pieces([(match, range(_RUNS_CHECKED))], jobs=1))
+            pace = Pace()
+            check_opening(match, runs, pace)
+            if match.repeatable and not pace.is_slow:
+                list(play_pieces([(match, range(_RUNS_CHECKED))], jobs=1))
 
 
 def _lineups(
@@ -142,33 +179,3 @@ def _rows(name: str, lineup: list[str], piece: Piece) -> pd.DataFrame:
         | {"seat": np.tile(range(len(lineup)), len(piece)), "agent": lineup * len(piece)}
         | {x: spread(piece.columns[f"joint {x}"]) for x in ("feedback", *SCORES)}
     )
-
-
-def _first_run(match: Match) -> list[SeatPath]:
-    """Play run 0 again, alone, and follow each seat."""
-
-    def giving_policy(seated: Seated) -> Seated:
-        """Have a compiled agent work out a p_t that it would otherwise skip."""
-        if not is_compiled(seated.agent):
-            return seated
-        if not seated.start(seated.game.description.new_round(as_seeds([0]))).costly_policy:
-            return seated
-        layers = (*seated.game.layers, WantsPolicy())
-        return Seated(seated.agent, dataclasses.replace(seated.game, layers=layers))
-
-    game = match.game
-    assert isinstance(game, RepeatedGame)
-    opponents = {seat: giving_policy(x) for seat, x in game.opponents.items()}
-    own = giving_policy(Seated(match.setup.agent, dataclasses.replace(game, opponents=opponents)))
-    batch = own.game.start(run_seeds(match.seed, range(1)))
-    assert isinstance(batch, RepeatedBatch)
-    player = own.start(batch.round)
-    seats = batch.seats
-    rounds = np.unique(np.linspace(1, match.rounds, _PATH_POINTS).round().astype(np.int64))
-    paths = [SeatPath(rounds, *np.empty((2, len(rounds), arms))) for arms in batch.matrix.arms]
-    for point, until in enumerate(rounds.tolist()):
-        player.play(batch, until)
-        for path, seat in zip(paths, seats, strict=True):
-            path.p[point] = seat.round.policy[:, 0]
-            path.average[point] = frequencies(seat)[:, 0]
-    return paths

@@ -29,7 +29,7 @@ from bandit_agents.study.plan.inputs import Input
 from bandit_agents.study.plan.modules import is_installed
 from bandit_agents.study.plan.plan import StudyPlan, Trial
 from bandit_agents.study.plan.sources import MatchSource
-from bandit_agents.study.work import Machine, Played, TrialRuns, batched_piece
+from bandit_agents.study.work import Machine, Played, TrialRuns, batched_piece, play_here
 
 _ROUNDS_A_PYTHON_PIECE = 100_000
 _SECONDS_TO_CONNECT = 20
@@ -47,7 +47,8 @@ class _Delivery(distributed.WorkerPlugin):
     def __init__(self, name: str, plan: StudyPlan) -> None:
         self.name = name
         self.code = own_code()
-        sources = {x for trial in plan.trials for x in (trial.source.env, trial.source.agent)}
+        sent = [trial.source for trial in plan.trials if trial.match.repeatable]
+        sources = {x for source in sent for x in (source.env, source.agent)}
         modules = {
             name: file
             for source in sources
@@ -129,7 +130,10 @@ def _piece_size(match: Match) -> int:
 
 @contextlib.contextmanager
 def cluster(scheduler: "str | distributed.Client", plan: StudyPlan) -> Iterator[Machine]:
-    """Yield a machine that plays on the workers of ``scheduler``: an address, or a client."""
+    """Yield a machine that plays on the workers of ``scheduler``: an address, or a client.
+
+    An agent that is not repeatable plays in this process, after the others.
+    """
     with contextlib.ExitStack() as stack:
         client: distributed.Client = scheduler
         if not isinstance(scheduler, distributed.Client):
@@ -143,6 +147,15 @@ def cluster(scheduler: "str | distributed.Client", plan: StudyPlan) -> Iterator[
 
 
 def _play_all(
+    client: distributed.Client, delivery: str, missing: list[TrialRuns], tick: Tick
+) -> Played:
+    if sent := [(trial, runs) for trial, runs in missing if trial.match.repeatable]:
+        yield from _play_on_workers(client, delivery, sent, tick)
+    kept = [(trial, runs) for trial, runs in missing if not trial.match.repeatable]
+    yield from play_here(None, kept, tick)
+
+
+def _play_on_workers(
     client: distributed.Client, delivery: str, missing: list[TrialRuns], tick: Tick
 ) -> Played:
     failed: set[Trial] = set()

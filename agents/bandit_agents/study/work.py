@@ -3,18 +3,21 @@
 import contextlib
 import itertools
 import time
+from collections import Counter
 from collections.abc import Callable, Generator, Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
 from bandit_agents.comparison.pieces import PIECE_RUNS, Piece, split_runs
 from bandit_agents.comparison.playing.match import Match
+from bandit_agents.comparison.playing.opening import check_opening
 from bandit_agents.comparison.playing.processes import count_jobs, progress_bar
 from bandit_agents.comparison.playing.runner import play_pieces
 from bandit_agents.comparison.store.folder import pieces_of
 from bandit_agents.core.player import Tick
 from bandit_agents.study.plan.identity import own_code
 from bandit_agents.study.plan.plan import Trial
+from bandit_envs.threads import thread_limit
 
 TrialRuns = tuple[Trial, range]
 Played = Iterator[tuple[Trial, Piece | Exception]]
@@ -28,6 +31,8 @@ _CELLS_OF_OVERHEAD = 8
 # A compiled piece has a multiple of this many runs.
 _RUNS_A_BLOCK = 32
 _SECONDS_A_PIECE = 20.0
+# A crash loses the batch under way, whose runs an agent that is not repeatable cannot give again.
+_UNREPEATABLE_BATCH = 16
 
 
 @dataclass
@@ -79,6 +84,8 @@ def _changed_input(trial: Trial) -> Exception | None:
 
 def batched_piece(match: Match) -> int:
     """Return how many runs of a batched match make a piece, on any machine."""
+    if not match.repeatable:
+        return min(_UNREPEATABLE_BATCH, match.batch_runs)
     if not match.compiled:
         return PIECE_RUNS  # Fixed, since a torch policy's rounding follows its batch's size.
     cells_a_run = match.rounds * (match.game.description.width + _CELLS_OF_OVERHEAD)
@@ -88,6 +95,8 @@ def batched_piece(match: Match) -> int:
 
 def play_here(jobs: int | None, wanted: list[TrialRuns], tick: Tick) -> Played:
     """Play on this computer's cores. Given ``jobs``, it is a `Machine`."""
+    refused = yield from _check_openings(wanted, jobs)
+    wanted = [(trial, runs) for trial, runs in wanted if trial not in refused]
     batches = [
         (trial, piece)
         for trial, runs in wanted
@@ -99,6 +108,24 @@ def play_here(jobs: int | None, wanted: list[TrialRuns], tick: Tick) -> Played:
     for trial, own in itertools.groupby(wanted, key=lambda pair: pair[0]):
         if not trial.match.batched:
             yield from _play_one_by_one(trial, [runs for _, runs in own], jobs, tick)
+
+
+def _check_openings(
+    wanted: list[TrialRuns], jobs: int | None
+) -> Generator[tuple[Trial, Exception], None, set[Trial]]:
+    """Check every match before any is played. Yield each refusal, and return those refused."""
+    counts: Counter[Trial] = Counter()
+    for trial, runs in wanted:
+        counts[trial] += len(runs)
+    refused = set()
+    for trial, count in counts.items():
+        try:
+            with thread_limit(count_jobs(jobs)):
+                check_opening(trial.match, count)
+        except Exception as error:
+            refused.add(trial)
+            yield trial, error
+    return refused
 
 
 def _play_until_failure(
@@ -134,5 +161,6 @@ def _play_one_by_one(trial: Trial, wanted: list[range], jobs: int | None, tick: 
                 yield trial, error
                 return
             pace = len(piece) / (time.perf_counter() - began + 1e-6)
-            size = min(max(int(pace * _SECONDS_A_PIECE), least), 4 * size, PIECE_RUNS)
+            if trial.match.repeatable:  # Else each run is stored as it ends.
+                size = min(max(int(pace * _SECONDS_A_PIECE), least), 4 * size, PIECE_RUNS)
             yield trial, piece

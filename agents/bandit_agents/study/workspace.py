@@ -45,10 +45,11 @@ def stale_trials(folder: Path, trials: list[Trial]) -> list[Trial]:
     """Return the trials whose stored runs come out otherwise when they are played again."""
     stale = []
     for trial in trials:
-        if sample := pieces_of(folder, trial.source.key).sample():
+        pieces = pieces_of(folder, trial.source.key)
+        if trial.match.repeatable and (sample := pieces.sample()):
             piece, code = sample
             is_same_code = code == own_code() and not trial.match.has_users_code
-            if not (is_same_code or replays(trial.match, piece)):
+            if not (is_same_code or replays(trial.match, piece, pieces.count())):
                 stale.append(trial)
     return stale
 

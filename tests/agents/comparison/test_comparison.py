@@ -129,7 +129,7 @@ def test_runs_never_share_a_plain_agents_draws(generator):
             self.coin = generator()
 
         def observe(self, obs, info):
-            self.arm = int(self.coin.random() * self.arms)
+            self.p = np.eye(self.arms)[int(self.coin.random() * self.arms)]
 
     class Seeded(Unseeded):
         def reset(self, env, seed):

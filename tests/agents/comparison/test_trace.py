@@ -30,8 +30,8 @@ class Alternating(BatchAgent):
 
 
 @pytest.fixture(autouse=True)
-def small_blocks(monkeypatch):
-    monkeypatch.setattr(tracing, "_BLOCK_ROWS", 7)
+def short_stretches(monkeypatch):
+    monkeypatch.setattr(tracing, "_STRETCH_ROWS", 7)
 
 
 @pytest.mark.parametrize("env_id", bandit_ids())
@@ -135,3 +135,18 @@ def test_the_command(cli, tmp_path):
     assert pd.read_csv(table)["round"].tolist() == [20, 40, 50] and picture.stat().st_size
     table.write_text("my,own\n1,2\n")
     assert "is not a trace" in cli(*command, "--out", table)[2]
+
+
+def test_a_wrapper_may_play_several_rounds_a_step_and_end_the_run_early():
+    class Twice(gym.Wrapper):
+        def step(self, action):
+            self.env.step(action)
+            observation, reward, terminated, _, info = self.env.step(action)
+            return observation, reward, terminated, self.unwrapped.round == 14, info
+
+    env = Twice(gym.make("StochasticBandit-v0", horizon=30))
+    run = trace(env, "uniform")
+    assert run["round"].tolist() == [2, 4, 6, 8, 10, 12, 14]
+    assert run["loss"].iloc[-1] == play(env, "uniform", 0).loss
+    thinned = trace(env, "uniform", every=3)
+    pd.testing.assert_frame_equal(thinned, run.iloc[[2, 5, 6]].reset_index(drop=True))

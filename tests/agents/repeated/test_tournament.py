@@ -207,7 +207,7 @@ class Unseeded(WinStay):
         ({"pairings": []}, "number of pairings"),
         ({"runs": 0}, "runs"),
         ({"horizon": 2.5}, "horizon"),
-        ({"agents": ["exp3", Unseeded()], "pairings": [["exp3", "Unseeded"]]}, "same seed"),
+        ({"agents": ["exp3", Unseeded()], "pairings": [["exp3", "Unseeded"]]}, "not replay"),
     ],
 )
 def test_bad_tournaments_are_refused(settings, message):

@@ -149,8 +149,8 @@ def test_an_input_edited_under_way_is_never_mixed_in(tmp_path):
     edit = f"open({str(tmp_path / 'losses.csv')!r}, 'a').write('0,0\\n')"
     with pytest.raises(ValueError, match=r"losses\.csv changed while the study was running"):
         run_study(write_study(tmp_path, STUDY, reset=edit), tmp_path / "out")
-    with pytest.warns(UserWarning, match="unfinished"):
-        assert set(Results.load(tmp_path / "out").runs["agent"]) == {"exp3"}
+    with pytest.raises(ValueError, match="finished no run yet"):
+        Results.load(tmp_path / "out")
 
 
 def test_sweeps_are_labelled_by_what_differs(tmp_path):

@@ -3,6 +3,7 @@
 Such runs replay perfectly, and are not independent: their intervals would be false.
 """
 
+import itertools
 import pickle
 import random
 import sys
@@ -12,7 +13,8 @@ from collections.abc import Callable, Iterator
 import gymnasium as gym
 import numpy as np
 
-from bandit_agents.core.episode import episode
+from bandit_agents.core.episode import episode, timed
+from bandit_agents.core.pace import Pace
 from bandit_agents.core.protocols import OneRunAgent
 from bandit_envs.checks import is_ours
 from bandit_envs.core.round import Round
@@ -27,23 +29,31 @@ States = set[tuple[str, bytes]]
 """The name and the state of each of some generators."""
 
 
-def check_generators(new_run: Callable[[], tuple[Env, OneRunAgent]]) -> None:
-    """Refuse a run, a new environment and agent, that draws from a generator it has not seeded."""
+def check_generators(new_run: Callable[[], tuple[Env, OneRunAgent]], slow_rounds: int) -> None:
+    """Refuse a run, a new environment and agent, that draws from a generator it has not seeded.
+
+    The run is played only if it holds such a generator, and then for ``slow_rounds`` if it is slow.
+    """
     env, agent = new_run()
     wrappers = [x for x in chain(env) if not is_ours(type(x))]
     # An adversary that seeds its own generator in `start` means to play one fixed sequence.
     as_made = _states(agent, *wrappers)
     of_wrappers = _states(*wrappers)
-    constant = _constant_after_reset(new_run)
+    run = episode(env, agent, 0, pauses=itertools.count(1))
+    next(run)
+    constant = _states(agent)
+    if constant:  # Another seed must leave the agent's generators in another state.
+        constant &= _states_after_reset(*new_run(), seed=1)
     names = {name for name, _ in as_made}
     drawn_from = {(name, state) for name, state in constant - as_made if name in names}
-    if unseeded := constant | of_wrappers:
-        run = episode(env, agent, 0)
-        next(run)
-        if unseeded := unseeded & _states(agent, *wrappers):
-            for _ in run:
-                pass
-        drawn_from |= unseeded - _states(agent, *wrappers)
+    unseeded = (constant | of_wrappers) & _states(agent, *wrappers)
+    if unseeded and not drawn_from:
+        pace = Pace()
+        for t in timed(run, env, pace):
+            is_spent = t >= max(slow_rounds, 2) and pace.is_slow
+            if is_spent or (t <= slow_rounds and unseeded - _states(agent, *wrappers)):
+                break
+        drawn_from = unseeded - _states(agent, *wrappers)
     if drawn_from:
         name, _ = min(drawn_from)
         raise ValueError(
@@ -52,16 +62,9 @@ def check_generators(new_run: Callable[[], tuple[Env, OneRunAgent]]) -> None:
         )
 
 
-def _constant_after_reset(new_run: Callable[[], tuple[Env, OneRunAgent]]) -> States:
-    """Return the agent's generators that two seeds leave in the same state."""
-
-    def after_reset(seed: int) -> States:
-        env, agent = new_run()
-        next(episode(env, agent, seed))
-        return _states(agent)
-
-    first = after_reset(0)
-    return first and first & after_reset(1)
+def _states_after_reset(env: Env, agent: OneRunAgent, seed: int) -> States:
+    next(episode(env, agent, seed))
+    return _states(agent)
 
 
 def _states(*owners: object) -> States:

@@ -1,15 +1,17 @@
 """A match: one agent against one game, and how its runs are played."""
 
+import contextlib
 import dataclasses
 import functools
 import traceback
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any
+from typing import Any, Protocol
 
 import numpy as np
 
+from bandit_agents.arms.giveaway import FirstPolicies
 from bandit_agents.comparison.pieces import PIECE_RUNS, Piece, split_runs
 from bandit_agents.comparison.playing.regrets import (
     Tracking,
@@ -18,46 +20,46 @@ from bandit_agents.comparison.playing.regrets import (
     parse_regrets,
     read_curves,
 )
+from bandit_agents.comparison.playing.setup import Playing, Setup, Stepped, Together, no_tick
 from bandit_agents.comparison.statistics.estimates import TRAINING_SEED
-from bandit_agents.core.agent import Agent, has_users_code, is_compiled, plays_batches
-from bandit_agents.core.episode import exit_as_error, rounds
-from bandit_agents.core.family import Regret, check_privacy, family_of
+from bandit_agents.core.agent import (
+    Agent,
+    has_users_code,
+    is_compiled,
+    is_users_python,
+    plays_batches,
+)
+from bandit_agents.core.episode import exit_as_error
+from bandit_agents.core.family import family_of, privacy_cost
 from bandit_agents.core.games import make_env
 from bandit_agents.core.names import as_typed, make_agent
-from bandit_agents.core.player import Player, Tick
+from bandit_agents.core.pace import Pace
+from bandit_agents.core.player import Tick
 from bandit_agents.core.protocols import AgentLike, EnvLike, OneRunAgent
+from bandit_agents.core.unrepeatable import own_copy, plays_alone, require_one_seat
+from bandit_envs.arms.game import ArmsGame
 from bandit_envs.arrays import Keys, Vector
-from bandit_envs.checks import copied
+from bandit_envs.checks import is_repeatable
 from bandit_envs.core.game import Batch, Game, final_scores
+from bandit_envs.core.round import Columns
 from bandit_envs.envs.game_wrapper import is_plain, rounds_allowed
 from bandit_envs.envs.interface import Env, describe, game_of
 from bandit_envs.envs.observations import tapped
-from bandit_envs.envs.single import single_env
 from bandit_envs.kernels import PicklesWithoutCaches
 from bandit_envs.registration import bandit_ids
 from bandit_envs.streams import as_seeds, run_seeds
 
 _SCORES = ("loss", "best_loss", "regret", "expected_regret", "game")
-_STEPS_BETWEEN_TICKS = 500
 # Pseudo-regret against an adversary keeps every arm's total in every run.
 _MOST_COMPARATORS = 5 * 10**7
 _BATCH_CELLS = 4 * 10**6
 
 
-@dataclass(frozen=True)
-class Setup:
-    """A match's agent and environment, as they are made for some of its runs."""
+class Follower(Protocol):
+    """It is made from a batch that has just begun, and may add steps of its own to each round."""
 
-    agent: OneRunAgent
-    env: Env
-    game: Game
-    regrets: list[Regret]
-
-    def start(self, seeds: Keys) -> tuple[Player, Batch]:
-        """Begin a batch, in a match that is `Match.batched`."""
-        assert isinstance(self.agent, Agent)
-        batch = self.game.start(seeds)
-        return self.agent.start(batch.round), batch
+    def columns(self) -> Columns:
+        """Return further columns of results, once the batch has ended."""
 
 
 @dataclass(eq=False)
@@ -70,7 +72,8 @@ class Match(PicklesWithoutCaches):
         most_runs: How many of its runs will be in memory at once.
         tags: As in `Piece`.
         pulls, log_time: As in `compare`.
-        more_columns: Returns further columns of results from a batch that has ended.
+        follower: Makes a `Follower` for each batch.
+        keeps_curves: False if they are not wanted. The checks on Python code still read them.
     """
 
     env_label: str
@@ -84,15 +87,23 @@ class Match(PicklesWithoutCaches):
     tags: dict[str, Any] = field(default_factory=dict)
     pulls: bool = False
     log_time: bool = False
-    more_columns: Callable[[Batch], dict[str, np.ndarray]] | None = None
+    follower: Callable[[Batch], Follower] | None = None
+    keeps_curves: bool = True
+    pace: Pace = field(default_factory=Pace, init=False)
+    is_opening_checked = False
+    """Whether its first rounds have been found to replay."""
     is_verified = False
-    """Whether its runs have been found to replay."""
-    is_private = False
-    """Whether its agent has been found to keep its draws from the adversary."""
+    """Whether its whole runs have been found to replay, or are too dear for that."""
+    may_give_draws_away = False
+    """Whether its agent has drawn numbers of its own, before an adversary that reads p_t."""
 
     @functools.cached_property
     def setup(self) -> Setup:
-        return self._new_setup()
+        return self._new_setup(self._first_agent)
+
+    @functools.cached_property
+    def _first_agent(self) -> OneRunAgent:
+        return self._made_agent()
 
     @property
     def game(self) -> Game:
@@ -121,6 +132,21 @@ class Match(PicklesWithoutCaches):
     def has_users_code(self) -> bool:
         return self.has_users_game or has_users_code(self.setup.agent)
 
+    @property
+    def agents(self) -> tuple[object, ...]:
+        """Its own agent, and any that play within the game."""
+        return self.setup.agent, *self.game.agents
+
+    @functools.cached_property
+    def repeatable(self) -> bool:
+        """False if an agent must stay in this process, and play each run just once."""
+        return all(map(is_repeatable, self.agents))
+
+    @property
+    def has_python_agent(self) -> bool:
+        """Whether a user's agent is called each round, which may take any time."""
+        return any(map(is_users_python, self.agents))
+
     @functools.cached_property
     def rounds(self) -> int:
         """The most rounds that a run plays."""
@@ -129,7 +155,7 @@ class Match(PicklesWithoutCaches):
     @functools.cached_property
     def checkpoints(self) -> np.ndarray:
         """The rounds at which curves are read."""
-        points = self.game.curve_points
+        points = self.game.curve_points if self.keeps_curves or not self.compiled else 1
         even = np.unique((self.rounds * np.arange(1, points + 1) + points - 1) // points)
         if not self.log_time:
             return even
@@ -153,11 +179,12 @@ class Match(PicklesWithoutCaches):
     @functools.cached_property
     def batch_runs(self) -> int:
         """The most runs that one batch has the memory for."""
-        if not self.batched:
+        if not self.batched or any(map(plays_alone, self.agents)):
             return 1
-        assert isinstance(self.setup.agent, Agent)
-        one_run = self.game.description.new_round(as_seeds([0]))
-        cells = self.game.cells + self.setup.agent.start(one_run).cells()
+        cells = self.game.cells
+        agent = self.setup.agent
+        if isinstance(agent, Agent) and agent.repeatable:
+            cells += agent.start(self.game.description.new_round(as_seeds([0]))).cells()
         return max(1, _BATCH_CELLS // cells)
 
     @property
@@ -174,29 +201,41 @@ class Match(PicklesWithoutCaches):
                 f"pseudo-regret against an adversary has a limit of {_MOST_COMPARATORS:,} "
                 "on arms times runs"
             )
+        require_one_seat(self.agents)
+        if "policy_regret" in asked and not all(map(is_repeatable, self.game.agents)):
+            raise ValueError("policy regret replays the game, and an agent in it is not repeatable")
         if self.batched:
             _ = self.batch_runs  # It starts the agent, which may refuse the game.
-        elif plays_batches(self.setup.agent):
+        elif plays_batches(self.setup.agent) and self.setup.agent.repeatable:
             with tapped(self.setup.env):
                 self.new_agent().reset(self.setup.env, seed=0)
 
-    def play(self, runs: range, tick: Tick = lambda rounds: None) -> Piece:
+    def play(self, runs: range, tick: Tick = no_tick) -> Piece:
         """Play these runs: as one batch, or else one by one."""
+        with self.blaming():
+            if self.batched:
+                return self._play(runs, tick)
+            return Piece.join([self._play(one, tick) for one in split_runs(runs, 1)])
+
+    @contextlib.contextmanager
+    def blaming(self) -> Iterator[None]:
+        """Add to any error which match it came from."""
         try:
             with exit_as_error():
-                if self.batched:
-                    return self._play(runs, tick)
-                return Piece.join([self._play(one, tick) for one in split_runs(runs, 1)])
+                yield
         except Exception as error:
             seed = f" ({self.tags[TRAINING_SEED]})" if TRAINING_SEED in self.tags else ""
             error.add_note(f"while {self.agent_label}{seed} played {self.env_label}{_place(error)}")
             raise
 
     def new_agent(self) -> OneRunAgent:
-        """Return an agent that shares no state with any other run's."""
+        """Return an agent that shares no state with any other run's, if it is repeatable."""
+        return self._made_agent() if is_repeatable(self._first_agent) else self._first_agent
+
+    def _made_agent(self) -> OneRunAgent:
         agent = make_agent(self.agent)
         # A name may stand for an object in a module, and a function may return one.
-        return copied(agent, name=self.agent_label) if has_users_code(agent) else agent
+        return own_copy(agent, self.agent_label) if has_users_code(agent) else agent
 
     def new_env(self, agent: OneRunAgent) -> Env:
         """An id is made with the action mode and the feedback that the agent needs."""
@@ -215,8 +254,7 @@ class Match(PicklesWithoutCaches):
         wrapper = family.feedback_wrappers.get(agent.feedback)
         return wrapper(env) if wrapper and game.feedback == "bandit" else env
 
-    def _new_setup(self, agent: OneRunAgent | None = None) -> Setup:
-        agent = agent or self.new_agent()
+    def _new_setup(self, agent: OneRunAgent) -> Setup:
         env = self.new_env(agent)
         regrets = parse_regrets(self.regrets, game_of(env))
         if self.pulls:
@@ -230,41 +268,43 @@ class Match(PicklesWithoutCaches):
         first = self.setup
         # A batch starts its own player, and copies a user's agent for it.
         agent = first.agent if self.batched else self.new_agent()
-        if self.compiled or not self.has_users_game:
+        # An environment keeps its steps for the next episode, and would keep a follower's too.
+        is_reusable = self.batched or self.follower is None
+        if is_reusable and (self.compiled or not self.has_users_game):
             return dataclasses.replace(first, agent=agent)
         fresh = self._new_setup(agent)
         fresh.game.share_solved(first.game)
         return fresh
 
-    def _stages(self, setup: Setup, runs: range, tick: Tick) -> Iterator[Batch]:
-        """Play the runs, and yield their batch at each checkpoint, and again at the end."""
-        seeds = run_seeds(self.seed, runs)
-        waiting = self.checkpoints.tolist()
+    def begin(
+        self, setup: Setup, seeds: Keys, tick: Tick = no_tick, pace: Pace | None = None
+    ) -> Playing:
+        """Begin these runs: as a batch, or else the only one through its environment."""
+        pace = pace or self.pace
         if self.batched:
-            player, batch = setup.start(seeds)
-            batch.checkpoints = waiting
-            for checkpoint in [*waiting, self.rounds]:
-                player.play(batch, checkpoint, tick)
-                yield batch
-            self._check_privacy(setup, player)
-            return
-        base, steps = single_env(setup.env), 0
-        for steps, _ in enumerate(rounds(setup.env, setup.agent, seeds.item())):
-            while waiting and base.round >= waiting[0]:
-                del waiting[0]
-                base.batch.checkpoints = waiting if self.is_plain else ()  # A wrapper may end it.
-                yield base.batch
-            if steps % _STEPS_BETWEEN_TICKS == _STEPS_BETWEEN_TICKS - 1:
-                tick(_STEPS_BETWEEN_TICKS)
-        tick((steps + 1) % _STEPS_BETWEEN_TICKS)
-        # A run that has ended keeps its regret.
-        yield from [base.batch] * (len(waiting) + 1)
-        self._check_privacy(setup, setup.agent.player if plays_batches(setup.agent) else None)
+            return Together(setup, seeds, self.rounds, pace, tick)
+        return Stepped(setup, seeds.item(), pace, tick)
 
-    def _check_privacy(self, setup: Setup, player: Player | None) -> None:
-        if not self.is_private:
-            check_privacy(setup.agent, player, setup.game, self.rounds)
-            self.is_private = True
+    def _stages(self, playing: Playing) -> Iterator[Batch]:
+        """Yield the batch at each checkpoint, even once it has ended, and again at the end."""
+        checkpoints = self.checkpoints.tolist()
+        if self.is_plain:  # Else a wrapper may end the run before them.
+            playing.batch.checkpoints = checkpoints
+        for checkpoint in checkpoints:
+            yield playing.until(checkpoint)
+        yield playing.finish()
+
+    @functools.cached_property
+    def _first_policies(self) -> FirstPolicies | None:
+        game = self.game
+        is_read = game.adversary_reads_policy and isinstance(game, ArmsGame) and self.is_plain
+        is_checked = is_read and is_users_python(self.setup.agent)
+        return FirstPolicies(self.agent_label) if is_checked else None
+
+    def _check_first_round(self, playing: Playing) -> None:
+        if self._first_policies:
+            shown = playing.batch.round.observations()
+            self._first_policies.check(shown, playing.until(1).round.policy)
 
     @functools.cached_property
     def _replayed(self) -> dict[str, list[Vector]]:
@@ -273,30 +313,39 @@ class Match(PicklesWithoutCaches):
     def _play(self, runs: range, tick: Tick) -> Piece:
         # Policy regret replays each constant arm. If the game draws nothing, one run will do.
         setup = self.fresh_setup()
+        seeds = run_seeds(self.seed, runs)
         is_same = self.batched and self.game.ignores_seed
-        replayed, replayed_runs = (self._replayed, runs[:1]) if is_same else ({}, runs)
+        replayed, replayed_seeds = (self._replayed, seeds[:1]) if is_same else ({}, seeds)
 
         def replay(stage: int, agent: Agent) -> Vector:
             if (key := repr(vars(agent))) not in replayed:
-                again = dataclasses.replace(self.fresh_setup(), agent=agent)
-                stages = self._stages(again, replayed_runs, lambda rounds: tick(0))
-                replayed[key] = [batch.scores()["loss"] for batch in stages]
+                # A run that is stepped is still under way in the environment that is reused.
+                other = self.fresh_setup() if self.batched else self._new_setup(setup.agent)
+                again = dataclasses.replace(other, agent=agent)
+                # It is not timed with the agent's own runs.
+                replaying = self.begin(again, replayed_seeds, lambda rounds: tick(0), Pace())
+                replayed[key] = [batch.scores()["loss"] for batch in self._stages(replaying)]
             return replayed[key][stage]
 
+        playing = self.begin(setup, seeds, tick)
+        follower = self.follower(playing.batch) if self.follower else None
+        self._check_first_round(playing)
         curves, more = [], []
-        for stage, batch in enumerate(self._stages(setup, runs, tick)):
+        for stage, batch in enumerate(self._stages(playing)):
             so_far = functools.partial(replay, stage)
             if stage < len(self.checkpoints):
                 curves.append(batch.regrets())
                 more.append(read_curves(setup.regrets, batch, so_far) if setup.regrets else {})
+        if privacy_cost(setup.agent, playing.player, setup.game):
+            self.may_give_draws_away = True
         scores = final_scores(batch)
         game = self.game.description
         comparators = batch.comparators() if self._keeps_comparators else batch.no_comparators()
         columns = {"run": np.array(runs), "seed": batch.seeds.astype(np.int64)}
         columns |= {name: scores[name] for name in _SCORES if name in scores}
         columns |= {"rounds": np.full(len(runs), batch.t)} | measure(setup.regrets, batch, so_far)
-        if self.more_columns:
-            columns |= self.more_columns(batch)
+        if follower:
+            columns |= follower.columns()
         return Piece(
             env=self.env_label,
             agent=self.agent_label,
@@ -313,6 +362,7 @@ class Match(PicklesWithoutCaches):
             tags=self.tags,
             more_curves={name: np.array([x[name] for x in more]) for name in more[0]},
             tuned=self.tuned,
+            repeatable=self.repeatable,
         )
 
 

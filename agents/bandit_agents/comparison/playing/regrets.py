@@ -33,7 +33,7 @@ def parse_regrets(names: Iterable[str], game: Game) -> list[Regret]:
         if not isinstance(name, str):
             raise TypeError(
                 f"regrets takes names, got {name!r}. Choices: {', '.join(REGRETS)}. For a regret "
-                "of your own, work it out from what trace returns"
+                "of your own, work it out from what record returns"
             )
         kind, _, argument = name.strip().lower().replace("_", "-").partition(":")
         if (f"{kind}:S" if kind == "switching" or argument else kind) not in REGRETS:

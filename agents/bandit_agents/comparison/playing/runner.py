@@ -7,6 +7,7 @@ import pickle
 import threading
 import time
 import warnings
+from collections import Counter
 from collections.abc import Generator, Sequence
 from concurrent.futures import CancelledError, Future, ThreadPoolExecutor, wait
 from concurrent.futures.process import BrokenProcessPool
@@ -14,9 +15,11 @@ from concurrent.futures.process import BrokenProcessPool
 import joblib
 
 from bandit_agents.comparison.pieces import Piece, split_runs
+from bandit_agents.comparison.playing.blame import check_same_game
 from bandit_agents.comparison.playing.match import Match
+from bandit_agents.comparison.playing.opening import check_opening
 from bandit_agents.comparison.playing.processes import count_jobs, in_processes
-from bandit_agents.comparison.playing.replay import check_replay, check_same_game
+from bandit_agents.comparison.playing.replay import check_replay
 from bandit_agents.core.episode import exit_as_error
 from bandit_agents.core.player import Tick
 from bandit_envs.threads import thread_limit
@@ -42,6 +45,12 @@ def play_pieces(
 ) -> Generator[Piece, None, None]:
     """Yield a piece for each match and runs, in order. The numbers do not depend on ``jobs``."""
     workers = count_jobs(jobs)
+    counts: Counter[Match] = Counter()
+    for match, runs in wanted:
+        counts[match] += len(runs)
+    with thread_limit(workers):
+        for match, count in counts.items():
+            check_opening(match, count)
     for compiled, group in itertools.groupby(wanted, key=lambda pair: pair[0].compiled):
         pairs = list(group)
         if compiled:
@@ -103,7 +112,8 @@ def _in_python(match: Match, runs: range, workers: int, tick: Tick) -> Piece:
         began = time.perf_counter()
         pieces.append(match.play(waiting.pop(0), tick))
         seconds = time.perf_counter() - began
-    if workers > 1 and len(waiting) > 1 and seconds * len(waiting) > _SECONDS_WORTH_PROCESSES:
+    is_worth_it = len(waiting) > 1 and seconds * len(waiting) > _SECONDS_WORTH_PROCESSES
+    if workers > 1 and is_worth_it and match.repeatable:
         size = math.ceil(_SECONDS_A_PROCESS_TASK / seconds)
         tasks = [waiting[first : first + size] for first in range(0, len(waiting), size)]
         try:

@@ -32,6 +32,8 @@ def marked(row: Mapping[str, Any]) -> str:
         notes.append(policy)
     if isinstance(attack := row.get("attack"), str):
         notes.append(f"{attack} attack")
+    if not row.get("repeatable", True):
+        notes.append("not repeatable")
     if (seeds := row.get("training_seeds", 1)) > 1:
         notes.append(f"{seeds:.0f} training seeds")
     return printable(f"{row['agent']} ({', '.join(notes)})" if notes else row["agent"])

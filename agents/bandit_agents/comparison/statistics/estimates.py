@@ -202,6 +202,7 @@ def summarize(runs: pd.DataFrame, swept: Iterable[str] = ()) -> pd.DataFrame:
                 | {"runs": regret.shape[1]}
                 | ({"training_seeds": len(regret)} if has_methods else {})
                 | {x: own[x][0] for x in ("feedback", "policy", "comparator", "attack") if x in own}
+                | ({"repeatable": own["repeatable"].all()} if "repeatable" in own else {})
                 | ({"rounds": own["rounds"].mean()} if "rounds" in own else {})
                 | {"regret": mean.mean, "stderr": mean.stderr}
                 | dict(zip(("low", "high"), mean.interval(), strict=True))

@@ -70,6 +70,7 @@ def _board(summary: pd.DataFrame) -> pd.DataFrame:
             {"agent": agent, "feedback": feedback}
             | ({"policy": own["policy"].iloc[0]} if "policy" in own else {})
             | ({"training_seeds": own["training_seeds"].min()} if "training_seeds" in own else {})
+            | ({"repeatable": own["repeatable"].all()} if "repeatable" in own else {})
             | ({"attack": _weaknesses(own["attack"])} if "attack" in own else {})
             | dict(zip(("worst", "worst_low", "worst_high"), regrets.loc[worst], strict=True))
             | {"worst_env": own["env"][worst], "worst_horizon": own["horizon"][worst]}

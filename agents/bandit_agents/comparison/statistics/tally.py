@@ -23,7 +23,7 @@ _SCORES = ("run", "seed", "loss", "best_loss", "regret", "expected_regret")
 _UNMISTAKABLE = 1e-6
 _COLUMNS = """env horizon agent run runs seed round rounds loss best_loss regret stderr low high iqm
 median p95 bound actions feedback policy comparator game tuned best_pulls training_seed
-training_seeds attack runs_needed path_length"""
+training_seeds attack runs_needed path_length repeatable"""
 OWN_COLUMNS = frozenset(_COLUMNS.split())
 """A swept setting with one of these names has ``env.`` or ``agent.`` before it, in results."""
 
@@ -141,6 +141,7 @@ class Tally:
             | {"horizon": horizon, "pseudo_regret": pseudo}
             | columns
             | _notes(match)
+            | {"repeatable": match.repeatable}
             | match.tags
         )
 
@@ -177,6 +178,7 @@ def _curve(seeds: list[Tally], horizon: int) -> dict[str, Any]:
         | curves
         | {"bound": np.max([seed.last.bound for seed in seeds]), "feedback": match.feedback}
         | _notes(match)
+        | {"repeatable": all(seed.last.repeatable for seed in seeds)}
         | ({"tuned": match.tuned} if is_shared else {})
         | ({"training_seeds": len(seeds)} if TRAINING_SEED in match.tags else {})
         | {name: value for name, value in match.tags.items() if name != TRAINING_SEED}
@@ -195,7 +197,11 @@ def tabulate(pieces: Iterable[Piece]) -> tuple[pd.DataFrame, pd.DataFrame]:
     if all((part["rounds"] == part["horizon"]).all() for part in runs):
         for part in runs:
             del part["rounds"]
-    return _table(runs), _table([_curve(own, horizons[key[:2]]) for key, own in tallies.items()])
+    curves = [_curve(own, horizons[key[:2]]) for key, own in tallies.items()]
+    if all(part["repeatable"] for part in runs):
+        for part in runs + curves:
+            del part["repeatable"]
+    return _table(runs), _table(curves)
 
 
 def _table(parts: list[dict[str, Any]]) -> pd.DataFrame:

@@ -53,6 +53,7 @@ class PieceFiles:
         facts = {name: getattr(piece, name) for name in _FACTS} | {
             "ways": len(piece.comparators),
             "code": code,
+            "repeatable": piece.repeatable,
             "checkpoints": piece.checkpoints.tolist(),
             "bound": float(piece.bound) if np.isfinite(piece.bound) else None,
         }
@@ -86,6 +87,10 @@ class PieceFiles:
             has_one_candidate = piece.comparators[..., 0].size == 1
             chosen = best_comparator(piece.comparators, (0, 0) if has_one_candidate else best())
             yield dataclasses.replace(piece, comparators=chosen[None, None].copy())
+
+    def count(self) -> int:
+        """Return how many runs are stored."""
+        return sum(len(runs) for runs, _, _ in self._cover(range(sys.maxsize)))
 
     def sample(self) -> tuple[Piece, str] | None:
         """Return the last stored piece, and the hash of the library that played it."""
@@ -141,4 +146,5 @@ def _read_piece(path: Path, env: str, agent: str) -> Piece:
             for name, x in matrices.items()
         },
         bound=np.nan if facts["bound"] is None else facts["bound"],
+        repeatable=facts.get("repeatable", True),
     )

@@ -14,14 +14,18 @@ from collections.abc import Mapping
 from pathlib import Path
 
 import joblib
+import numpy as np
 
+from bandit_agents.core.agent import Agent
 from bandit_agents.study.plan.inputs import Argument, Input, Inputs
 from bandit_agents.study.plan.modules import OURS, forget_stale, is_installed, source_files
-from bandit_envs.checks import is_ours
+from bandit_agents.study.plan.settings import settings_of
+from bandit_envs.checks import is_ours, is_unrepeatable_agent
 from bandit_envs.core.policy_function import as_array, is_torch_module
 from bandit_envs.kernels import Kernel
 
 _SCALARS = (type(None), bool, int, float, complex, str, bytes, range, type(...))
+_DESCRIBED_WHOLE = (type, types.FunctionType, functools.partial, frozenset, np.ndarray, np.generic)
 _MODULE = re.compile(r"(?<![\w./\\-])([A-Za-z_][\w.]*):(?=[A-Za-z_][\w.-]*(?![\w.=-]))")
 _VALUE = re.compile(r"=['\"]?([^=,'\"]+\.\w+)")
 _PRESENTATION = ("cli", "page", "showing", "plots.py", "report.py")
@@ -51,6 +55,8 @@ class Identity:
         modules: The source files of the users' code met, by module.
         named_files: The files that were named within text, and are read from where they lie.
         is_partial: Whether it met code from a script, a notebook or the inside of a function.
+        has_unrepeatable: Whether it met an agent that is not repeatable.
+        unhashed: The types of the objects that it could not describe.
     """
 
     def __init__(self, inputs: Inputs) -> None:
@@ -60,6 +66,8 @@ class Identity:
         self.modules: dict[str, Input] = {}
         self.named_files: list[Input] = []
         self.is_partial = False
+        self.has_unrepeatable = False
+        self.unhashed: list[str] = []
 
     def of(self, value: Argument) -> object:
         if type(value) is str and ":" in value:
@@ -91,6 +99,8 @@ class Identity:
             if _is_users(value.__name__):
                 self.add_module(value.__name__)
             return value.__name__
+        if is_unrepeatable_agent(value) and not (isinstance(value, Agent) and is_ours(type(value))):
+            return self._of_unrepeatable(value)
         if isinstance(value, type | types.FunctionType):
             return self._of_code(value)
         if (inner := _wrapped(value)) is not None:
@@ -106,11 +116,45 @@ class Identity:
             return self.of((type(value), state))
         try:
             return joblib.hash(value, "sha1")
-        except Exception as error:
-            raise ValueError(
-                f"cannot tell whether a {type(value).__name__} has changed since the study last "
-                "ran. Give a saved model by its file, and make other such objects in reset"
-            ) from error
+        except Exception:
+            self.unhashed.append(type(value).__name__)
+            return type(value).__name__
+
+    def _of_unrepeatable(self, agent: object) -> object:
+        """Play changes such an agent, and what it holds. So only code and settings count."""
+        self.has_unrepeatable = True
+        if isinstance(agent, type):
+            return [self._of_unrepeatable_class(base) for base in agent.__mro__]
+        return self._of_unrepeatable(type(agent)), self._of_setting(settings_of(agent))
+
+    def _of_unrepeatable_class(self, kind: type) -> object:
+        if not _is_users(kind.__module__):
+            return self._of_code(kind)
+        self._add_module_of(kind)
+        members = {name: _wrapped(x) or x for name, x in settings_of(kind).items()}
+        return kind.__qualname__, [
+            (name, _source(x) if inspect.isfunction(x) else self._of_setting(x))
+            for name, x in members.items()
+            if inspect.isfunction(x) or not name.startswith(("__", "_abc"))
+        ]
+
+    def _of_setting(self, value: object) -> object:
+        """Of another library's object, such as a client or a lock, only the type counts."""
+        if type(value) in _SCALARS:
+            return value
+        if isinstance(value, os.PathLike):  # The agent may write to it.
+            return os.fspath(value)
+        if isinstance(value, list | tuple):
+            return [self._of_setting(item) for item in value]
+        if isinstance(value, dict):
+            return [self._of_setting(pair) for pair in value.items()]
+        if isinstance(value, _DESCRIBED_WHOLE) or is_torch_module(value):
+            return self.of(value)
+        kind = type(value)
+        if (_is_users(kind.__module__) or is_ours(kind)) and id(value) not in self._seen:
+            self._seen[id(value)] = value
+            return self._of_unrepeatable(value)
+        return kind.__name__
 
     def _add_named(self, text: str) -> None:
         """Note the modules and files that text such as ``batched:base=mine:make`` may name."""
@@ -126,6 +170,15 @@ class Identity:
         if name not in self.modules:
             self.modules |= source_files(name, self._inputs)
 
+    def _add_module_of(self, code: type | types.FunctionType) -> bool:
+        """Note the file of a user's code, and tell whether it has one that counts."""
+        # A script's file is not hashed: it holds the study too, and adding to that changes no run.
+        module = code.__module__
+        has_file = module != "__main__" and hasattr(sys.modules.get(module), "__file__")
+        if has_file:
+            self.add_module(module)
+        return has_file
+
     def _of_code(self, value: type | types.FunctionType) -> object:
         module = value.__module__ or "builtins"
         name = value.__qualname__
@@ -134,11 +187,8 @@ class Identity:
         if not _is_users(module):
             package = sys.modules.get(module.partition(".")[0])
             return module, name, str(getattr(package, "__version__", ""))
-        # A script's file is not hashed: it holds the study too, and adding to that changes no run.
-        if module != "__main__" and hasattr(sys.modules.get(module), "__file__"):
-            self.add_module(module)
-            if "<" not in name:
-                return module, name
+        if self._add_module_of(value) and "<" not in name:
+            return module, name
         self.is_partial = True
         if isinstance(value, type):
             members = {

@@ -54,6 +54,12 @@ class Trial:
 
     def __post_init__(self) -> None:
         self.origin = self.source.key
+        unhashed = self.source.env.unhashed + self.source.agent.unhashed
+        if unhashed and self.match.repeatable:
+            raise ValueError(
+                f"cannot tell whether a {unhashed[0]} has changed since the study last ran. Give "
+                "a saved model by its file, and make other such objects in reset"
+            )
 
 
 @dataclass(eq=False)

@@ -12,7 +12,7 @@ from typing import Any
 import gymnasium as gym
 
 from bandit_agents.comparison.playing.match import Match
-from bandit_agents.core.names import make_agent, split_file, split_spec
+from bandit_agents.core.names import label_of, make_agent, split_file, split_spec
 from bandit_agents.study.plan.identity import Identity, digest
 from bandit_agents.study.plan.inputs import Argument, Input, Inputs, located
 from bandit_agents.study.plan.modules import OURS, forget_stale, source_files
@@ -25,6 +25,7 @@ class Source:
     Attributes:
         modules: The users' source files behind it, by module.
         key: A hash of its settings, data and source code.
+        unhashed: The types of the objects in it that the key cannot tell apart.
     """
 
     label: str
@@ -33,6 +34,7 @@ class Source:
     data: list[Input]
     modules: dict[str, Input]
     key: str
+    unhashed: list[str]
 
 
 @dataclass(frozen=True, eq=False)
@@ -123,5 +125,9 @@ class Sources:
         sources = sorted((name, file.digest) for name, file in identity.modules.items())
         sources += [(file.name, file.digest) for file in identity.named_files]
         # Two functions or classes of a script may differ where no source shows it.
-        key = digest((described, files, sources, label if identity.is_partial else ""))
-        return Source(label, what, settings, identity.data, identity.modules, key)
+        # So may two servers, which a label of the user's own then tells apart.
+        is_named = identity.is_partial or (identity.has_unrepeatable and label != label_of(what))
+        key = digest((described, files, sources, label if is_named else ""))
+        return Source(
+            label, what, settings, identity.data, identity.modules, key, identity.unhashed
+        )
