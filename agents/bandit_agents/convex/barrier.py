@@ -18,7 +18,7 @@ from bandit_agents.convex.rule import Rule
 from bandit_envs.arrays import Keys, Matrix, Stack, Vector
 from bandit_envs.checks import positive
 from bandit_envs.convex.domains.polytope import dot
-from bandit_envs.convex.game import ConvexDescription
+from bandit_envs.convex.round import ConvexDescription
 from bandit_envs.draws import sphere
 from bandit_envs.kernels import inline, kernel, zeros
 

@@ -9,7 +9,7 @@ from bandit_agents.convex.rule import Rule
 from bandit_agents.convex.spherical import Tuning, fit_inside, step_against
 from bandit_envs.arrays import Matrix, Vector
 from bandit_envs.checks import one_of
-from bandit_envs.convex.game import ConvexDescription
+from bandit_envs.convex.round import ConvexDescription
 from bandit_envs.kernels import inline, kernel, zeros
 
 

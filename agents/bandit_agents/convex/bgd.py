@@ -13,7 +13,7 @@ from bandit_agents.convex.spherical import (
     step_against,
 )
 from bandit_envs.arrays import Matrix, Vector
-from bandit_envs.convex.game import ConvexDescription
+from bandit_envs.convex.round import ConvexDescription
 from bandit_envs.kernels import kernel
 
 

@@ -15,7 +15,7 @@ from bandit_agents.convex.spherical import Tuning
 from bandit_agents.convex.two_point import TwoPoint
 from bandit_agents.core.agent import is_exactly
 from bandit_envs import Description
-from bandit_envs.convex.game import ConvexDescription
+from bandit_envs.convex.round import ConvexDescription
 
 
 def _descent(game: ConvexDescription, step: float, second_moment: float) -> float:

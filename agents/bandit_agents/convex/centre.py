@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from bandit_agents.convex.agent import ConvexAgent
 from bandit_agents.convex.rule import Rule
 from bandit_envs.arrays import Matrix, Stack
-from bandit_envs.convex.game import ConvexDescription
+from bandit_envs.convex.round import ConvexDescription
 from bandit_envs.kernels import kernel
 
 

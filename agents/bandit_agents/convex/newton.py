@@ -9,7 +9,7 @@ import numpy as np
 from bandit_agents.convex.agent import ConvexAgent
 from bandit_agents.convex.rule import Rule
 from bandit_envs.arrays import Keys, Matrix, Stack, Vector
-from bandit_envs.convex.game import ConvexDescription
+from bandit_envs.convex.round import ConvexDescription
 from bandit_envs.draws import level_off, normals, squared_lengths
 from bandit_envs.elementary import exp, multiply_add
 from bandit_envs.kernels import inline, kernel, zeros

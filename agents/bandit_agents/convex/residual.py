@@ -8,7 +8,7 @@ from bandit_agents.convex.rule import Rule
 from bandit_agents.convex.spherical import Tuning, fit_inside, lipschitz_radii, step_against
 from bandit_envs.arrays import Keys, Matrix, Stack, Vector
 from bandit_envs.checks import flag
-from bandit_envs.convex.game import ConvexDescription
+from bandit_envs.convex.round import ConvexDescription
 from bandit_envs.draws import sphere
 from bandit_envs.elementary import multiply_add
 from bandit_envs.kernels import kernel, zeros

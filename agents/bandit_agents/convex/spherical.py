@@ -7,7 +7,7 @@ from typing import Any
 
 from bandit_agents.convex.rule import Rule
 from bandit_envs.arrays import Keys, Matrix, Stack, Vector
-from bandit_envs.convex.game import ConvexDescription
+from bandit_envs.convex.round import ConvexDescription
 from bandit_envs.draws import directions
 from bandit_envs.elementary import multiply_add
 from bandit_envs.kernels import Kernel, inline, kernel, zeros

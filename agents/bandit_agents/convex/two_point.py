@@ -7,7 +7,7 @@ from bandit_agents.convex.agent import ConvexAgent
 from bandit_agents.convex.rule import Rule
 from bandit_agents.convex.spherical import Tuning, fit_inside, step_against
 from bandit_envs.arrays import Matrix, Vector
-from bandit_envs.convex.game import ConvexDescription
+from bandit_envs.convex.round import ConvexDescription
 from bandit_envs.kernels import kernel
 
 
