@@ -53,7 +53,7 @@ def new_queue(delays: Delays, delay: Delay, seeds: Keys, parcels: Parcels) -> St
     return {
         "queue": aligned(delay.window, len(seeds), _PARCELS + _numbers_a_run(parcels)),
         "unseen": aligned(len(seeds)),
-        "earlier_arrivals": aligned(len(seeds), dtype=np.int64),
+        "earlier_most": np.zeros(1, dtype=np.int64),
         "fixed": delays.fixed,
         "spread": delays.spread,
         "keys": stream_keys(seeds, "delay"),
@@ -92,6 +92,14 @@ def can_arrive(then: int, t: int, window: int) -> bool:
     return max(t - window + 1, 0) <= then <= t
 
 
+@inline
+def most_of(arrivals: Indices) -> int:
+    most = 0
+    for run in range(len(arrivals)):
+        most = max(most, arrivals[run])
+    return most
+
+
 def explain_arrivals(run: int, t: int) -> str:
     return f"info's arrivals cannot be those of round {t}: pass on each step's own info, in order"
 
@@ -124,7 +132,7 @@ def delivering(
 @kernel
 def deliver(
     horizon: int, low: float, high: float, fixed: Indices, spread: int, queue: Stack,
-    unseen: Vector, earlier_arrivals: Indices, keys: Keys, t: int, loss: Vector, arrivals: Indices,
+    unseen: Vector, earlier_most: Indices, keys: Keys, t: int, loss: Vector, arrivals: Indices,
     arrived_rounds: IndexMatrix, arrived_losses: Matrix,
 ) -> None:  # fmt: skip
     """Queue round t's ``loss``, and put in its place the sum of those that arrive.
@@ -136,6 +144,7 @@ def deliver(
     mask = len(queue) - 1  # The length is a power of 2, so `& mask` takes the remainder.
     least_delay = fixed[min(t, len(fixed) - 1)]
     now = queue[t & mask]
+    earlier_most[0] = most_of(arrivals)
     for run in range(len(loss)):
         due = t + least_delay + (int(uniform(keys[run], t) * (spread + 1)) if spread else 0)
         if due < horizon:
@@ -162,7 +171,6 @@ def deliver(
         for i in range(count, arrivals[run]):  # Clears what is left of the last round's.
             arrived_rounds[i, run] = -1
             arrived_losses[i, run] = 0.0
-        earlier_arrivals[run] = arrivals[run]
         arrivals[run] = count
         now[run, _LATEST] = 0
         if t + 1 == horizon:
@@ -173,16 +181,23 @@ def deliver(
 
 @kernel
 def carry(
-    first: int, blank: int, queue: IndexStack, earlier_arrivals: Indices, t: int,
+    first: int, blank: int, queue: IndexStack, earlier_most: Indices, t: int,
     parcel: IndexMatrix, arrivals: Indices, arrived_rounds: IndexMatrix, arrived: IndexStack,
 ) -> None:  # fmt: skip
     """Queue round t's ``parcel[row, run]``, and write those of the losses that have arrived."""
     rows, runs = parcel.shape
     mask = len(queue) - 1
-    for run in range(runs):
+    now = queue[t & mask]
+    for row in range(rows):
+        column = np.uint64(first + row)
+        for run in range(runs):
+            now[run, column] = parcel[row, run]
+    # Past the most arrivals of this round and of the last, all is blank already.
+    for i in range(max(most_of(arrivals), earlier_most[0])):
         for row in range(rows):
-            queue[t & mask, run, first + row] = parcel[row, run]
-        for i in range(max(arrivals[run], earlier_arrivals[run])):
-            then = arrived_rounds[i, run]
-            for row in range(rows):
-                arrived[i, row, run] = queue[then & mask, run, first + row] if then >= 0 else blank
+            column = np.uint64(first + row)
+            for run in range(runs):
+                then = arrived_rounds[i, run]
+                arrived[i, row, run] = (
+                    queue[np.uint64(then & mask), run, column] if then >= 0 else blank
+                )

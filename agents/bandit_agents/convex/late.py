@@ -10,7 +10,7 @@ from bandit_agents.convex.rule import Rule
 from bandit_envs.arrays import IndexMatrix, Indices, Matrix, Stack, aligned
 from bandit_envs.convex.round import ConvexRound
 from bandit_envs.core.layers import State, bind_named
-from bandit_envs.core.queue import require_room
+from bandit_envs.core.queue import most_of, require_room
 from bandit_envs.kernels import Program, Steps, bind, copying, kernel
 from bandit_envs.kernels.programs import play_steps
 from bandit_envs.kernels.steps import Zeros
@@ -55,10 +55,7 @@ def _undo(before: Matrix, arrivals: Indices, turn: Indices, values: Matrix) -> N
 
 @kernel
 def _take_turns(code: Indices, arrivals: Indices, turn: Indices, t: int) -> int:
-    most = 0
-    for run in range(len(arrivals)):
-        most = max(most, arrivals[run])
-    for this_turn in range(most):
+    for this_turn in range(most_of(arrivals)):
         turn[0] = this_turn
         run = play_steps(code, t)
         if run >= 0:
