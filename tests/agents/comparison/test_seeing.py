@@ -159,7 +159,7 @@ def test_tuned_settings_give_the_same_run(name):
         assert agent.tuned(gym.make(ID)) == {}
         return
     games = [(ID, {}), *(("BanditConvex-v0", x) for x in ({}, {"cost": "linear"}))]
-    games.append(("ContextualBandit-v0", {}))
+    games += [("ContextualBandit-v0", {}), ("LinearBandit-v0", {})]
     for env_id, kwargs in games:
         try:
             results = compare(env_id, name, env_kwargs=kwargs | {"horizon": 2000}, runs=1)

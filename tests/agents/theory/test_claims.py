@@ -86,14 +86,18 @@ def test_the_lemmas_fail_if_a_domain_overstates_its_radius(monkeypatch):
 def test_the_lemmas_fail_if_bgd_does_not_shrink_the_domain(monkeypatch):
     rule = Tuning.rule
     monkeypatch.setattr(
-        Tuning, "rule", lambda x, *rest: rule(dataclasses.replace(x, alpha=0), *rest)
+        Tuning,
+        "rule",
+        lambda x, *rest, **more: rule(dataclasses.replace(x, alpha=0), *rest, **more),
     )
     assert failed(smoothing.lemmas(0)).startswith("distance of BGD's points")
 
 
 def test_bgd_fails_if_it_climbs(monkeypatch):
     rule = Tuning.rule
-    monkeypatch.setattr(Tuning, "rule", lambda x, game, update, step: rule(x, game, update, -step))
+    monkeypatch.setattr(
+        Tuning, "rule", lambda x, game, update, step, **more: rule(x, game, update, -step, **more)
+    )
     failures = failed(descent.bgd(0, {max(descent._RUNS): 2}))
     assert "bgd: mean regret, linear" in failures and "bgd-lipschitz" in failures
 
