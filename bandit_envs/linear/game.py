@@ -58,6 +58,7 @@ class Products(LossSequence):
         self.arms = len(table.values)
         self.compiled = coordinates.compiled
         self.draws_means = coordinates.draws_means
+        self.means_move = coordinates.means_move
         ends = [table.values * end for end in coordinates.loss_range]
         low = float(np.minimum(*ends).sum(axis=1).min())
         high = float(np.maximum(*ends).sum(axis=1).max())

@@ -141,5 +141,5 @@ def test_costs_that_change_later_or_mix_runs_are_refused():
 
     with pytest.raises(ValueError, match="asked again"):
         compare(Changes(gym.make(ID, horizon=20)), "residual", runs=3, jobs=1)
-    with pytest.raises(ValueError, match="alone"):
+    with pytest.raises(ValueError, match="not independent"):
         compare(Mixes(gym.make(ID, horizon=20)), "residual", runs=3, jobs=1)

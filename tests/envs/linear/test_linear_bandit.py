@@ -4,7 +4,7 @@ import pandas as pd
 import pytest
 from gymnasium.envs.registration import EnvSpec
 
-from bandit_agents import compare, play
+from bandit_agents import compare, play, record
 from bandit_envs import describe
 from bandit_envs.wrappers import FullInformation
 from helpers import assert_mean
@@ -57,6 +57,8 @@ def test_regrets_to_the_means_are_to_their_products(means):
     game = {"vectors": VECTORS, "means": means, "loss_range": (-3, 2), "horizon": T}
     runs = compare(ID, "uniform", env_kwargs=game, runs=2000, regrets=["dynamic-pseudo"]).runs
     products = np.broadcast_to(means, (T, 3)) @ VECTORS.T
+    recorded = record(ID, "uniform", env_kwargs=game, runs=2)["means"][1]
+    np.testing.assert_allclose(recorded, np.asarray(means) @ VECTORS.T, atol=1e-12, strict=True)
     assert_mean(runs.dynamic_pseudo_regret, (products.mean(axis=1) - products.min(axis=1)).sum())
     assert_mean(runs.pseudo_regret, products.mean(axis=1).sum() - products.sum(axis=0).min())
 
