@@ -1,5 +1,6 @@
 """The adversary families that `attack` searches in a convex game."""
 
+import math
 from collections.abc import Callable, Mapping
 from typing import Any
 
@@ -29,8 +30,8 @@ def _moving(*names: str) -> Callable[..., Settings]:
 def _in_bursts(away: str) -> Callable[..., Settings]:
     """Decode a calm bait, and then bursts of steep costs. ``away`` is "flee" or "dodge".
 
-    Without the last two coordinates, a burst comes every other round. A ``rest`` of -1 makes the
-    rounds between two bursts undo one.
+    Without the last two coordinates, a burst comes every other round. At a ``rest`` of -1/2 the
+    rounds between two bursts nearly undo one, and at -1 each of them is as steep as a burst.
     """
 
     def decode(
@@ -46,7 +47,7 @@ def _in_bursts(away: str) -> Callable[..., Settings]:
             away: _STEEP * weight(pursuit),
             "period": period,
             "burst": burst,
-            "rest": rest * burst / (period - burst),
+            "rest": math.copysign(abs(rest) ** math.log2(period / burst), rest),
         }
         return {"memory": 1 / scale.small(memory), "phases": [{"start": 0, "along": bait}, bursts]}
 
@@ -61,6 +62,7 @@ _FIXED = [(1, 0.5, 0), (1, 0, 0.5), (1, 0.3, 0)]
 _BAITS = [(1, -0.07, 0.5, 0, -0.5, 0)]
 _LURES = [
     (-0.3, -0.05, 0.9, 0, 0, 0, 0, 0, 0.4, 0.95),
+    (-0.3, -0.05, 0.93, 0.68, -0.78, 0.98, 0, 0, 0.4, 0.93),
     (0.5, 0.03, 0.7, 0.55, 0, 0.9, -0.55, 0, 0.7, 0.8),
 ]
 _FLIGHTS = [(0, 0, 0, 0, 0.5, 1, 0, 0, 0.5, 1), (1, 0, 0, 0, 0, 1, 0, 0, 0, 1), *_LURES]
@@ -68,8 +70,10 @@ _DODGES = [(1, 0, 0, 0, 0.5, 1, 0, 0, 0.5, 1), *_LURES]
 # A little of `along` gives a direction to an adversary whose agent stays at the centre.
 _ALTERNATIONS = [(0.8, -1, 0, 0.05, 0.2, 0.8, rest) for rest in (0, -0.25, -0.6, -1)]
 _ALTERNATING_PURSUITS = [(*start, -1, 0) for start in _ALTERNATIONS]
-_RARE_PURSUITS = [(0.8, -1, 0, 0.05, 0.2, 0.8, -0.5, rarity, 0) for rarity in (-0.5, -0.1)]
-_RARE_SLOPES = [(1, -1, 0, 0.5, 0, 0, -0.5, rarity, 0) for rarity in (-0.2, 0.3)]
+_RARE_PURSUITS = [(0.8, -1, 0, 0.05, 0.2, 0.8, -0.35, rarity, 0) for rarity in (-0.5, -0.1)]
+_RARE_SLOPES = [
+    (1, -1, 0, 0.5, 0, 0, rest, rarity, 0) for rest in (-0.4, -1) for rarity in (-0.2, 0.3)
+]
 
 
 class ConvexAttacks(AttackOptions):

@@ -31,6 +31,14 @@ def test_the_attack_beats_an_adversary_that_flees_and_changes_sign():
     assert found.regret > by_hand.regret.mean() + 4 * by_hand.regret.sem() > 50
 
 
+def test_the_attack_matches_a_steady_cost_with_rare_reversals():
+    game = {"dim": 2, "horizon": 1000}
+    reversals = Adversary("convex", game, {"phases": [{"along": 1, "period": 7, "rest": -1}]})
+    by_hand = compare("SavedAdversary-v0", "paired-descent", env_kwargs={"adversary": reversals})
+    found = attack("paired-descent", **game, families="rare-steep", effort=0.02, runs=100)
+    assert found.regret > by_hand.runs.regret.mean() - 4 * found.stderr
+
+
 class StepsBySign:
     """Takes steps of one length, so a steep cost counts no more than a gentle one."""
 
