@@ -29,7 +29,7 @@ from bandit_agents.core.protocols import AgentLike
 from bandit_agents.theory.best_response import is_small_game
 from bandit_agents.theory.bounds import regret_bound
 from bandit_envs.arrays import Vector
-from bandit_envs.checks import MAX_RUNS, flag, one_of, positive, whole
+from bandit_envs.checks import MAX_RUNS, flag, is_repeatable, one_of, positive, whole
 from bandit_envs.core.game import final_scores
 from bandit_envs.streams import check_seed, run_seeds
 
@@ -204,7 +204,7 @@ class _Campaign:
         needed = 1.5 * budget.seconds_at_most(victim, fewest) / budget.seconds_left
         self._measuring_time = min(max(_MEASURING, needed), 0.9)
         with contextlib.suppress(OutOfTime):
-            check_agent(victim, reads_policy, budget.tick)
+            check_agent(victim, reads_policy, budget, int(min(all_runs, _FEW_RUNS)))
 
     def _require_time(self, minutes: float, runs: int | None) -> None:
         victim, budget = self._victim, self._budget
@@ -353,6 +353,7 @@ class _Campaign:
             family=winner.family,
             families={one.family: ranking[one] for one in leaders},
             adversary=adversary,
+            repeatable=is_repeatable(victim.agent),
         )
         noted = dataclasses.replace(adversary, found=found | {"marks": result.marks})
         return dataclasses.replace(result, adversary=noted)

@@ -120,12 +120,13 @@ class Budget:
     def time_agent(self, victim: Victim, reads_policy: bool, runs: float) -> None:
         """Find the agent's pace, in two sizes of batch. ``runs`` are all that it may play."""
         game = victim.game_against(victim.sample(reads_policy))
-        seconds = {_FEW_TIMED: time_batch(victim, game, _FEW_TIMED, self.clock)}
+        few = min(_FEW_TIMED, victim.batch_runs)
+        seconds = {few: time_batch(victim, game, few, self.clock)}
         # The timing of a slow agent ends after two rounds.
-        two_rounds_of_a_run = 2 * seconds[_FEW_TIMED] / _FEW_TIMED / victim.horizon
+        two_rounds_of_a_run = 2 * seconds[few] / few / victim.horizon
         in_time = _TIMING * self.seconds_left / two_rounds_of_a_run
         many = int(min(victim.batch_runs, _MOST_TIMED, _TIMING * runs, in_time))
-        if many > _FEW_TIMED:
+        if many > few:
             seconds[many] = time_batch(victim, game, many, self.clock)
         self.runs_played += sum(seconds.keys())
         self._paces[reads_policy] = Pace.through(victim, seconds)

@@ -121,6 +121,10 @@ class AdversaryGame(Game):
         one_of("reward", self.reward, ["regret", "expected_regret"])
 
     @property
+    def agents(self) -> tuple[object, ...]:
+        return (self.victim.agent,)
+
+    @property
     def compiled(self) -> bool:
         return False
 

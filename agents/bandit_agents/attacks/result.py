@@ -31,6 +31,7 @@ class Attack:
         unsuited: The methods that other agents meet, and that could not be used on this one.
         runs_needed: If a few runs decide ``regret``, how many it needs.
         families: Each adversary family's best regret in the search, a rough figure.
+        repeatable: False if the agent says that a seed need not give its run again.
     """
 
     agent: str
@@ -54,6 +55,7 @@ class Attack:
     runs_needed: float | None
     families: dict[str, float] = field(repr=False)
     adversary: Adversary = field(repr=False)
+    repeatable: bool = True
 
     @property
     def marks(self) -> list[str]:

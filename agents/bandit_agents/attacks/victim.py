@@ -2,6 +2,7 @@
 
 import copy
 import dataclasses
+import functools
 from collections.abc import Mapping, Sequence
 from typing import Any
 
@@ -13,9 +14,10 @@ from bandit_agents.core.copies import play_batch, sends_distributions, start_bat
 from bandit_agents.core.family import family_named, family_of
 from bandit_agents.core.names import label_of, make_agent
 from bandit_agents.core.protocols import AgentLike, OneRunAgent
+from bandit_agents.core.unrepeatable import plays_alone
 from bandit_agents.registry import FAMILIES
 from bandit_envs.arrays import Keys, Vector
-from bandit_envs.checks import one_of
+from bandit_envs.checks import is_repeatable, one_of
 from bandit_envs.core.game import Batch, Game
 from bandit_envs.saved.adversary import Adversary
 from bandit_envs.saved.population import Settings
@@ -43,7 +45,6 @@ class Victim:
     Attributes:
         options: What its family of games offers to an attack.
         arguments: The game's, as an `Adversary` records them.
-        gives_policy: Whether an adversary can read its p_t or its centre.
         trial_runs: How many runs it began, for all this to be found out.
     """
 
@@ -62,9 +63,15 @@ class Victim:
         self._set_size(Scale(game.horizon, game.width))
         if family_of(game).action_modes:
             self._mode["actions"] = getattr(self.agent, "action_mode", None) or self._mode_played()
+        if is_repeatable(self.agent):  # Another is not called until it must be.
+            _ = self.gives_policy  # An agent that cannot play the game is refused here.
+
+    @functools.cached_property
+    def gives_policy(self) -> bool:
+        """Whether an adversary can read its p_t or its centre."""
         player, _ = start_batch(self.agent, self.game_against(self.idle), as_seeds([0]))
         self.trial_runs += 1
-        self.gives_policy = player.policies() is not None
+        return player.policies() is not None
 
     def _set_size(self, size: Scale) -> None:
         self.size = size
@@ -86,8 +93,9 @@ class Victim:
         other = copy.copy(self)
         other._set_size(size)
         game = other.game_against(other.sample(reads_policy=False))
+        seeds = as_seeds(range(min(_TRIAL_RUNS, self.batch_runs)))
         try:
-            player, batch = start_batch(self.agent, game, as_seeds(range(_TRIAL_RUNS)))
+            player, batch = start_batch(self.agent, game, seeds)
             player.play(batch, min(_TRIAL_ROUNDS, size.horizon))
         except Exception:  # It may fail in any way. A real fault shows in the full game too.
             return None
@@ -131,6 +139,8 @@ class Victim:
     @property
     def batch_runs(self) -> int:
         """The most runs to play at once."""
+        if plays_alone(self.agent):
+            return 1
         if not is_compiled(self.agent):
             return min(_PYTHON_BATCH, _PYTHON_BATCH_CELLS // self.width)
         fitting = _COMPILED_BATCH_CELLS // self.width // _LEAST_BATCH * _LEAST_BATCH

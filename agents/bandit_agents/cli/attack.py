@@ -80,7 +80,7 @@ def command(
 
 
 def _lines(result: "Attack") -> list[str]:
-    from bandit_agents.comparison.showing.text import decimals_for, printable
+    from bandit_agents.comparison.showing.text import decimals_for, marked, printable
 
     decimals = decimals_for(max(abs(result.regret), 0.01))
     game = ", ".join(f"{name}={value}" for name, value in result.adversary.game.items())
@@ -114,7 +114,7 @@ def _lines(result: "Attack") -> list[str]:
     rows.append(("Budget of the search", budget))
     rows += [("This flatters the agent", reason) for reason in _weaknesses(result)]
     return [
-        printable(f"{result.agent}: {game}") + "\n",
+        printable(f"{marked(vars(result))}: {game}") + "\n",
         *(f"{name:<37}{value}" for name, value in rows),
         "\nEach adversary family's best in the search, roughly",
         *(f"  {name:<35}{number(value)}" for name, value in result.families.items()),

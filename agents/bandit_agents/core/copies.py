@@ -105,6 +105,11 @@ def play_batch(agent: OneRunAgent, game: Game, seeds: Keys) -> Batch:
 
 
 def sends_distributions(agent: OneRunAgent, game: Game) -> bool:
-    """Tell whether a one-run agent sends p_t itself, which it may whatever the game asks for."""
+    """Tell whether a one-run agent sends p_t itself, which it may whatever the game asks for.
+
+    It is tried for a round. One that is not repeatable must say so, with ``action_mode``.
+    """
+    if not is_repeatable(agent):
+        return getattr(agent, "action_mode", None) == "distribution"
     round = game.description.new_round(as_seeds([0]))
     return Copies(agent, BanditEnv(game), round).sent().ndim > 1

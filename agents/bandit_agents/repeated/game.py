@@ -38,14 +38,6 @@ class Seated:
         return start_player(self.agent, round, lambda: BanditEnv(self.game))
 
 
-def _sends_policy(agent: OneRunAgent, game: ArmsGame) -> bool:
-    """A plain agent is tried for a round, unless it says, or its every call counts."""
-    mode = getattr(agent, "action_mode", None)
-    if mode or not is_repeatable(agent):
-        return mode == "distribution"
-    return sends_distributions(agent, game)
-
-
 def seat_agent(spec: AgentLike, matrix: MatrixGame, seat: int, horizon: int) -> Seated:
     """Give an agent a seat, or refuse one that cannot play there."""
     game = seat_game(matrix, seat, horizon)
@@ -58,7 +50,7 @@ def seat_agent(spec: AgentLike, matrix: MatrixGame, seat: int, horizon: int) -> 
             sends_policy = agent.action_mode == "distribution"
         else:
             feedback = "bandit"
-            sends_policy = _sends_policy(agent, game)
+            sends_policy = sends_distributions(agent, game)
         actions = "distribution" if sends_policy else "arm"
         seated = Seated(agent, dataclasses.replace(game, actions=actions, feedback=feedback))
         seated.start(seated.game.description.new_round(as_seeds([0])))

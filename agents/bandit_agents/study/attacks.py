@@ -13,6 +13,7 @@ from bandit_agents.comparison.pieces import split_runs
 from bandit_agents.comparison.playing.processes import progress_bar
 from bandit_agents.comparison.statistics.estimates import mean_and_stderr
 from bandit_agents.core.episode import exit_as_error
+from bandit_agents.core.unrepeatable import plays_alone
 from bandit_agents.study.plan.identity import digest
 from bandit_agents.study.plan.plan import StudyPlan, Trial
 from bandit_envs.files import write_bytes
@@ -92,11 +93,12 @@ def _adversaries_for(trial: Trial, trials: list[Trial]) -> list[Adversary]:
     """Return those found in games like a trial's that its agent can meet, with its own first."""
     victim = trial.victim
     assert victim and trial.found
+    is_blind = "blind" in _marks(trial)
     adversaries = {_key(trial.found): trial.found}
     for other in trials:
         if other.found and other.victim and other.victim.arguments == victim.arguments:
             adversary = victim.for_saving(dataclasses.replace(other.found, game=victim.arguments))
-            if victim.gives_policy or not victim.game_against(adversary).description.reads_policy:
+            if not (is_blind and victim.game_against(adversary).description.reads_policy):
                 adversaries.setdefault(_key(adversary), adversary)
     return list(adversaries.values())
 
@@ -143,7 +145,7 @@ class _Heats:
         if name not in self._known and self._seed is not None:
             seeds = search_seeds(np.random.default_rng([self._seed, runs]), runs)
             game = self._victim.game_against(adversary)
-            batches = split_runs(range(runs), _BATCH_RUNS)
+            batches = split_runs(range(runs), 1 if plays_alone(self._victim.agent) else _BATCH_RUNS)
             regrets = [regrets_of(self._victim.agent, game, seeds[x]) for x in batches]
             self._known[name] = [float(x) for x in mean_and_stderr(np.concatenate(regrets))]
             write_bytes(self._path, json.dumps(self._known).encode())

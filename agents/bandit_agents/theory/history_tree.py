@@ -24,7 +24,7 @@ from bandit_envs.arms.game import ArmsBatch, ArmsGame, ArmsRound
 from bandit_envs.arms.stochastic import Stochastic
 from bandit_envs.arms.trackers import WantsPolicy
 from bandit_envs.arrays import Indices, Matrix, Vector
-from bandit_envs.checks import MAX_HORIZON, copied, whole
+from bandit_envs.checks import MAX_HORIZON, copied, is_repeatable, whole
 from bandit_envs.core.ledger import of_run
 from bandit_envs.core.round import Action
 from bandit_envs.envs.interface import Env
@@ -108,6 +108,8 @@ class HistoryTree:
         self.arguments = {"horizon": horizon, "arms": arms}
         self.agent = make_agent(agent)
         self.name = label_of(agent)
+        if not is_repeatable(self.agent):
+            raise ValueError(f"an exact game replays the agent, and {self.name} is not repeatable")
         self.full = needed_feedback(self.agent) == "full"
         self.outcomes = 2**arms if self.full else 2
         self.branches = arms * self.outcomes

@@ -20,6 +20,7 @@ from scipy.sparse.linalg import spsolve
 from bandit_agents.core.copies import start_batch
 from bandit_agents.core.player import Tick
 from bandit_agents.core.protocols import OneRunAgent
+from bandit_agents.core.unrepeatable import plays_alone
 from bandit_envs.arms.game import ArmsGame
 from bandit_envs.arms.layers import Layer
 from bandit_envs.arrays import Indices, Keys, Matrix, Stack, Vector, aligned
@@ -93,7 +94,8 @@ def record(agent: OneRunAgent, game: ArmsGame, seeds: Keys, share: float, tick: 
     )
     game = dataclasses.replace(game, layers=(*game.layers, *layers))
     parts = []
-    for part in np.array_split(seeds, math.ceil(len(seeds) * game.sequence.arms / _BATCH_CELLS)):
+    batches = math.ceil(len(seeds) * game.sequence.arms / _BATCH_CELLS)
+    for part in np.array_split(seeds, len(seeds) if plays_alone(agent) else batches):
         player, batch = start_batch(agent, game, part.copy())
         player.play(batch, game.horizon, tick)
         _, noted = batch.layers[-1]

@@ -14,7 +14,7 @@ from bandit_agents import BatchAgent, Exp3, compare, make_agent, record, trace
 from bandit_agents.comparison import record as recording
 from bandit_agents.core.family import family_of
 from bandit_envs.registration import bandit_ids
-from bandit_envs.wrappers import FullInformation
+from bandit_envs.wrappers import DelayedFeedback, FullInformation, SwitchingCost
 from helpers import assert_mean
 from plain_agents import WinStay
 
@@ -82,6 +82,7 @@ def test_the_shapes_and_every_arms_losses():
         ("AdversarialBandit-v0", {}, True),
         ("DelayedBandit-v0", {}, True),
         ("ContextualBandit-v0", {}, True),
+        ("LinearBandit-v0", {"vectors": [[1, 0], [0.5, -1], [0, 2]]}, False),
         ("MixedBandit-v0", {"games": [IID, "LowerBoundBandit-v0"]}, False),
         ("MixedBandit-v0", {"games": [IID, "SwitchingBandit-v0"]}, True),
     ],
@@ -196,3 +197,25 @@ def test_the_command(cli, tmp_path):
     np.savez(arrays, losses=np.eye(2))
     assert "is not a record" in cli(*command, "--out", arrays)[2]
     assert "end its name in" in cli(*command, "--out", tmp_path / "runs.csv")[2]
+
+
+def test_a_convex_game_with_delays_and_a_cost_of_moving():
+    plain = gym.make("BanditConvex-v0", horizon=20, noise=0)
+    moving, late = SwitchingCost(plain, 0.5), DelayedFeedback(plain, 3)
+
+    class Swinging(BatchAgent):
+        side = 0.25
+
+        def choose(self, obs):
+            self.side = -self.side
+            return np.tile([self.side, 0], (len(obs), 1))
+
+    costs, charged, delayed = (record(x, Swinging(), runs=2)["loss"] for x in (plain, moving, late))
+    np.testing.assert_allclose(charged - costs, [[0] + [0.25] * 19] * 2, atol=1e-12)
+    np.testing.assert_allclose(delayed[:, 3:-1], costs[:, :-4])
+    np.testing.assert_allclose(delayed[:, -1], costs[:, -4:].sum(axis=1))  # All that is left.
+    for env in moving, late:
+        run = trace(env, "bgd", 1)
+        pd.testing.assert_frame_equal(
+            run, trace(gym.Wrapper(env), "bgd", 1).join(run.filter(like="y_"))
+        )

@@ -8,7 +8,17 @@ import numpy as np
 import pytest
 from scipy.special import softmax
 
-from bandit_agents import BatchAgent, Batched, compare, play, record, run_study, tournament, trace
+from bandit_agents import (
+    BatchAgent,
+    Batched,
+    attack,
+    compare,
+    play,
+    record,
+    run_study,
+    tournament,
+    trace,
+)
 
 IID, GREEDY = "StochasticBandit-v0", "AdaptiveGreedyAdversary-v0"
 spent = Counter()
@@ -153,6 +163,16 @@ def test_a_refusal_comes_before_a_tenth_of_the_work(agent, horizon, message):
     with pytest.raises(ValueError, match=message):
         compare(GREEDY, [agent], env_kwargs=game(horizon), runs=16)
     assert_spent(horizon * (16 if isinstance(agent, OneRun) else 1), 16 * horizon, 0.099)
+
+
+@pytest.mark.parametrize(("agent", "message"), [(Sampling(), "not replay"), (Leaking(), "away")])
+def test_so_it_does_in_an_attack(agent, message):
+    attack(Private(), horizon=100, max_runs=300)
+    calls, rows = spent["calls"], spent["rows"]
+    spent.clear()
+    with pytest.raises(ValueError, match=message):
+        attack(agent, horizon=100, max_runs=300)
+    assert_spent(calls, rows, 0.099)
 
 
 def test_no_agent_plays_until_all_have_been_checked():

@@ -11,6 +11,7 @@ from bandit_agents import (
     BatchAgent,
     Batched,
     Results,
+    attack,
     compare,
     make_agent,
     play,
@@ -28,7 +29,7 @@ GAME = {"arms": 2, "horizon": 10, "actions": "arm"}
 class Client:
     def __init__(self, model):
         self.model, self.lock, self.rows, self.log = model, threading.Lock(), 0, []
-        self.rng, self.fails_at = np.random.default_rng(), None
+        self.rng, self.fails_at = np.random.default_rng(0), None
 
     def ask(self, rows):
         if self.rows == self.fails_at:
@@ -150,6 +151,17 @@ def test_a_draw_given_away_is_still_refused():
 
     with pytest.raises(ValueError, match="gives its own draws away"):
         compare(GREEDY, [Leaking()], env_kwargs=GAME, runs=40)
+    with pytest.raises(ValueError, match="gives its own draws away"):
+        attack(Leaking(), horizon=10, max_runs=100)
+
+
+@either
+@pytest.mark.parametrize(("horizon", "most"), [(3, 150), (12, 500)])
+def test_it_is_attacked_within_max_runs(kind, horizon, most):
+    agent = kind()
+    found = attack(agent, horizon=horizon, max_runs=most)
+    assert not found.repeatable and found.exact is None and agent.client.rows <= horizon * most
+    assert abs(found.regret - horizon / 2) < 5 * found.stderr  # It plays uniformly.
 
 
 STUDY = {"runs": 40, "env": [{"id": IID, "set": GAME}]}
@@ -180,6 +192,16 @@ def test_a_finished_study_makes_no_call(kind, wrap, tmp_path):
             first.runs
         )
         assert same.client.rows == rows
+
+
+@either
+def test_nor_does_one_with_an_attack(kind, tmp_path):
+    study = {"runs": 4, "agents": ["ucb1"], "attack": [{"set": {"horizon": 6, "max_runs": 100}}]}
+    agent = kind()
+    first = run_study(study, tmp_path, agents=[agent])
+    rows = agent.client.rows
+    assert run_study(study, tmp_path, agents=[agent]).runs.equals(first.runs)
+    assert agent.client.rows == rows
 
 
 def test_another_setting_or_label_is_another_agent(tmp_path):

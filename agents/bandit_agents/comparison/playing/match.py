@@ -301,7 +301,8 @@ class Match(PicklesWithoutCaches):
         is_checked = is_read and is_users_python(self.setup.agent)
         return FirstPolicies(self.agent_label) if is_checked else None
 
-    def _check_first_round(self, playing: Playing) -> None:
+    def check_first_round(self, playing: Playing) -> None:
+        """If the agent's p_t is read, play round 0, and refuse one that gives its draw away."""
         if self._first_policies:
             shown = playing.batch.round.observations()
             self._first_policies.check(shown, playing.until(1).round.policy)
@@ -329,7 +330,7 @@ class Match(PicklesWithoutCaches):
 
         playing = self.begin(setup, seeds, tick)
         follower = self.follower(playing.batch) if self.follower else None
-        self._check_first_round(playing)
+        self.check_first_round(playing)
         curves, more = [], []
         for stage, batch in enumerate(self._stages(playing)):
             so_far = functools.partial(replay, stage)

@@ -29,10 +29,15 @@ Outcome = list[Matrix]
 """A round's policy, loss and ``info``, each as ``[run, number]``."""
 
 
-def check_opening(match: Match, runs: int, pace: Pace | None = None) -> None:
-    """Refuse a match whose first rounds show a fault. ``runs`` are all that it is to play.
+def check_opening(
+    match: Match, runs: int, pace: Pace | None = None, most_rows: int = FEW_RUNS
+) -> None:
+    """Refuse a match whose first rounds show a fault.
 
-    The rounds are timed on ``pace``, and not with the match's own.
+    Args:
+        runs: All that it is to play, of which the checks get a share.
+        pace: Times the rounds, which do not count towards the match's own.
+        most_rows: The most runs in each of two batches. With 0, only generators are looked at.
     """
     if match.is_opening_checked or match.compiled or not match.has_users_code:
         return
@@ -43,8 +48,8 @@ def check_opening(match: Match, runs: int, pace: Pace | None = None) -> None:
                 lambda: (match.fresh_setup().env, match.new_agent()),
                 affordable_rounds(work, Cost(1, 1)),
             )
-            if match.has_python_agent:
-                _probe(match, min(runs, match.batch_runs, FEW_RUNS), work, pace or Pace())
+            if match.has_python_agent and most_rows:
+                _probe(match, min(runs, match.batch_runs, most_rows), work, pace or Pace())
     match.is_opening_checked = True
 
 

@@ -37,9 +37,8 @@ def check_replay(match: Match, piece: Piece) -> None:
     """
     if match.is_verified or not (match.has_users_code and match.repeatable):
         return
-    with warnings.catch_warnings(action="ignore"):
-        if not _is_slow(match, piece[: match.batch_runs]):
-            _check_whole_runs(match, piece)
+    if not _is_slow(match, piece[: match.batch_runs]):
+        check_whole_runs(match, piece)
     match.is_verified = True
 
 
@@ -59,15 +58,17 @@ def _is_slow(match: Match, batch: Piece) -> bool:
     return False
 
 
-def _check_whole_runs(match: Match, piece: Piece) -> None:
+def check_whole_runs(match: Match, piece: Piece) -> None:
+    """Make every check on runs that the match has just played, whatever that costs."""
     if match.may_give_draws_away:
         family = family_of(match.game.description)
         family.refuse_giveaway(match.setup.agent, match.fresh_setup().game, match.rounds)
-    if match.batched and not match.compiled:  # A run may then depend on its batch.
-        _check_batch(match, piece[: match.batch_runs])
-    else:  # State kept between runs may have stopped changing by the last: try the first too.
-        for index in {0, len(piece) - 1}:
-            _require_again(match, piece[index : index + 1])
+    with warnings.catch_warnings(action="ignore"):
+        if match.batched and not match.compiled:  # A run may then depend on its batch.
+            _check_batch(match, piece[: match.batch_runs])
+        else:  # State kept between runs may have stopped changing by the last: try the first too.
+            for index in {0, len(piece) - 1}:
+                _require_again(match, piece[index : index + 1])
 
 
 def replays(match: Match, piece: Piece, stored_runs: int) -> bool:
