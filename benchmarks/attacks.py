@@ -2,9 +2,6 @@
 
 python benchmarks/attacks.py           the timings, in about a minute
 python benchmarks/attacks.py exact     the games' values
-python benchmarks/attacks.py planned   the true worst cases, and how much of them attack finds
-python benchmarks/attacks.py learned   the agent learned against Exp3-IX
-python benchmarks/attacks.py robust    the trade-off that robust training reaches
 """
 
 import sys
@@ -13,7 +10,7 @@ import time
 import gymnasium as gym
 import numpy as np
 
-from bandit_agents import attack, compare, train_robust
+from bandit_agents import attack
 from bandit_agents.arms.attacks import ADVERSARY_FAMILIES
 from bandit_agents.theory import minimax_regret, worst_case_regret
 
@@ -70,49 +67,6 @@ def exact():
         row(horizon, *(f"{value:.6f} | {seconds:.1f}" for value, seconds in both))
 
 
-def planned():
-    row("agent", "T", "worst_case_regret", "CPU seconds", "attack", "CPU seconds")
-    for agent in "exp3", "exp3-ix":
-        for horizon in 200, 1000:
-            value, solving = timed(worst_case_regret, agent, horizon)
-            result, seconds = timed(attack, agent, horizon=horizon, jobs=1)
-            row(agent, horizon, f"{value:.2f}", f"{solving:.0f}", found(result), f"{seconds:.0f}")
-
-
-def learned(effort=0.1, seed=7):
-    row("K", "T", *["`learned`", "`exp3-ix`", "ratio"] * 2, "families", "")
-    horizons = {2: [200, 10**4], 5: [500, 10**4], 10: [1000, 10**4], 50: [5000]}
-    sizes = [(count, horizon) for count, own in horizons.items() for horizon in own]
-    for count, horizon in sizes + [(count, 10**5) for count in horizons]:
-        game, pair = {"arms": count, "horizon": horizon}, ["learned", "exp3-ix"]
-        runs = min(max(10**8 // count // horizon, 24), 20_000)
-        iid = compare("StochasticBandit-v0", pair, env_kwargs=game, runs=runs, seed=seed).summary()
-        cells = [f"{count}", f"{horizon:,}"]
-        attacks = [attack(agent, effort=effort, seed=seed, **game) for agent in pair]
-        for ours, theirs in attacks, iid.itertuples():
-            cells += [found(ours), found(theirs), f"{ours.regret / theirs.regret:.2f}"]
-        row(*cells, *(f"`{x.family}`" + " (starved)" * x.starved for x in attacks))
-
-
-def robust(cautions=(0, 0.1, 0.5), seed=0):
-    game = {"horizon": 200, "arms": 2}
-
-    def assess(label, agent, seconds=""):
-        runs = compare("StochasticBandit-v0", {label: agent}, env_kwargs=game, runs=20_000).runs
-        result = attack(agent, learn=True, seed=1, jobs=1, **game)
-        regret = f"{runs['regret'].mean():.2f} ({runs['regret'].sem():.2f})"
-        row(label, regret, found(result), f"{result.families['learned']:.1f}", seconds)
-
-    row("agent", "regret on the game", "worst found", "by PPO alone", "CPU seconds to train")
-    for caution in cautions:
-        rule, seconds = timed(
-            train_robust, "StochasticBandit-v0", env_kwargs=game, caution=caution, seed=seed, jobs=1
-        )
-        assess(f"caution {caution}", rule, f"{seconds:.0f}")
-    for agent in "exp3", "tsallis-inf":
-        assess(f"`{agent}`", agent)
-
-
 if __name__ == "__main__":
-    tables = {table.__name__: table for table in (timings, exact, planned, learned, robust)}
+    tables = {table.__name__: table for table in (timings, exact)}
     tables[sys.argv[1] if len(sys.argv) > 1 else "timings"]()

@@ -33,9 +33,12 @@ from bandit_envs.checks import MAX_RUNS, flag, is_repeatable, one_of, positive, 
 from bandit_envs.core.game import final_scores
 from bandit_envs.streams import check_seed, run_seeds
 
-# Work is counted in rounds on two arms.
-_BUDGET_RUNS = 400_000
-_WORK = 6e9
+# Work is counted in rounds on two arms. A very long game has more, since it takes some thousands of
+# runs to tell good adversaries from the best.
+_MOST_RUNS = 400_000
+_WORK = 3e9
+_RUNS_OF_A_LONG_GAME = 4000
+_MOST_WORK = 1e10
 _MINUTES = 2
 _MINUTES_WITH_LEARNING = 8
 _MAX_WIDTH = 10_000
@@ -118,7 +121,7 @@ def attack(
     victim = Victim(agent, {**(env_kwargs or {}), **sizes})
     whole("the number of arms or dimensions to attack", victim.width, 1, _MAX_WIDTH)
     names = _chosen(victim, families)
-    work = effort * min(_WORK, _BUDGET_RUNS * victim.run_size)
+    work = effort * _default_work(victim.run_size)
     clock = Clock(counts_waiting=not is_compiled(victim.agent))
     with (
         using_cores(jobs),
@@ -139,6 +142,11 @@ def attack(
             result.minutes_needed,
         )
     return result
+
+
+def _default_work(run_size: float) -> float:
+    work = max(_WORK, min(_RUNS_OF_A_LONG_GAME * run_size, _MOST_WORK))
+    return min(work, _MOST_RUNS * run_size)
 
 
 def _chosen(victim: Victim, asked: Iterable[str] | None) -> list[str]:

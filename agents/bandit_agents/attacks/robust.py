@@ -22,11 +22,11 @@ from bandit_envs.envs.interface import game_of
 from bandit_envs.streams import check_seed
 
 # Work is counted in compiled rounds on two arms.
-_WORK = 5e9
-_MOST_RUNS = 2.5e7
-_FEWEST_RUNS = 1e5
+_WORK = 3.3e9
+_MOST_RUNS = 1.7e7
+_FEWEST_RUNS = 6e4
 _STAGES = 20
-_ATTACKING = 0.6
+_ATTACKING = 0.4
 _FEWEST_MOVES = 4
 _HORIZONS = 3
 

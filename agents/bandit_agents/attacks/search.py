@@ -9,6 +9,7 @@ import contextlib
 import functools
 import math
 import zlib
+from collections import defaultdict
 from collections.abc import Collection, Iterable, Iterator, Sequence
 
 import numpy as np
@@ -17,17 +18,18 @@ from bandit_agents.attacks.budget import Budget, OutOfTime
 from bandit_agents.attacks.candidates import Candidate, candidate_at, classic_attacks, stock_for
 from bandit_agents.attacks.victim import Victim, search_seeds
 from bandit_agents.core.attacks import EXACT
+from bandit_envs.arrays import Matrix
 
 Ranking = dict[Candidate, float]
 """Candidates, the best first, each with its mean regret so far: -inf if it was never played."""
 
 # The stock has this share of the work, or more to have some runs for each member.
 _STOCK = 0.125
-_RUNS_A_STOCKED = 12
+_RUNS_A_STOCKED = 20
 # The families have this share of the rest, and the last race has what they leave. Runs of a very
 # long game are few, so there the race has up to half.
 _FAMILIES = 0.8
-_RUNS_FOR_THE_LAST_RACE = 600
+_RUNS_FOR_THE_LAST_RACE = 1000
 _STOCKED_FINALISTS = 3
 # The most that those stages may take of the time left. If time is short, the stock repays it best.
 _STOCK_TIME = 0.5
@@ -35,7 +37,7 @@ _FAMILIES_TIME = 0.8
 
 # The runs in a family's first round, and shares of each round's work.
 _FIRST_ROUND = 500
-_GROWTH = 1.6
+_GROWTH = 2
 _PICKING = 0.12
 _EXPLORING = 0.36
 _REFINING = 0.4
@@ -45,7 +47,7 @@ _CHAMPIONS_KEPT = 3
 
 _POPULATION = 32
 _PARENTS = 8
-_MOST_GENERATIONS = 32
+_MOST_GENERATIONS = 20
 # Rounds take these in turn.
 _WIDE_SPREADS = (0.3, 0.6)
 _FINE_SPREADS = (0.2, 0.1)
@@ -54,6 +56,22 @@ _ADAPTING = 0.2
 _FEWEST_IN_A_HEAT = 3
 _MOST_IN_A_HEAT = 2**15
 _LANES = 8
+
+
+class _Tally:
+    """The regrets that candidates have forced in one game."""
+
+    def __init__(self) -> None:
+        self._totals: defaultdict[Candidate, float] = defaultdict(float)
+        self._runs: defaultdict[Candidate, int] = defaultdict(int)
+
+    def add(self, candidates: Sequence[Candidate], regrets: Matrix) -> None:
+        for one, own in zip(candidates, regrets, strict=True):
+            self._totals[one] += float(own.sum())
+            self._runs[one] += len(own)
+
+    def mean(self, one: Candidate) -> float:
+        return self._totals[one] / self._runs[one]
 
 
 class Search:
@@ -67,6 +85,7 @@ class Search:
         self._victim = victim
         self._seed = seed
         self._budget = budget
+        self._in_full_game = _Tally()
         self.was_refused_a_size = False
 
     def rng(self, purpose: str) -> np.random.Generator:
@@ -87,7 +106,7 @@ class Search:
         rest = work - for_stock
         known = [*earlier, *self._known(names)]
         with budget.stage(_STOCK_TIME if rest else 1.0):
-            stocked = self.race(victim, known, for_stock, self.rng("stock"))
+            stocked = self._race_in_full(known, for_stock, "stock")
         if not rest:
             return stocked
         for_last_race = min(_RUNS_FOR_THE_LAST_RACE * budget.run_cost(victim), rest / 2)
@@ -95,7 +114,7 @@ class Search:
         with budget.stage(_FAMILIES_TIME):
             found = self._search_families(names, known, for_families)
         finalists = [*list(stocked)[:_STOCKED_FINALISTS], *found]
-        raced = self.race(victim, finalists, rest - for_families, self.rng("last race"))
+        raced = self._race_in_full(finalists, rest - for_families, "last race")
         return _updated(stocked, raced)
 
     def duel(self, ranking: Ranking, solved: Sequence[Candidate], work: float) -> Ranking:
@@ -105,7 +124,11 @@ class Search:
         rivals = [*list(ranking)[:1], *solved]
         if solved[0].family == EXACT:
             rivals.insert(0, solved[0])
-        return _updated(ranking, self.race(self._victim, rivals, work, self.rng("duel")))
+        return _updated(ranking, self._race_in_full(rivals, work, "duel"))
+
+    def _race_in_full(self, candidates: Iterable[Candidate], work: float, name: str) -> Ranking:
+        """Runs of the full game are dear, so each of these races counts those before it."""
+        return self._race(self._victim, candidates, work, self.rng(name), self._in_full_game)
 
     def _known(self, names: Collection[str]) -> list[Candidate]:
         """Return the stock, and then the families' classic attacks."""
@@ -147,14 +170,15 @@ class Search:
             own = runs * budget.run_cost(short)
             points = rng.uniform(-1, 1, (_POPULATION, family.size)).round(3).tolist()
             scattered = [candidate_at(short, name, point) for point in points]
-            start, *_ = self.race(short, untried + scattered, _PICKING * own, rng)
+            start, *_ = self._race(short, untried + scattered, _PICKING * own, rng, _Tally())
             untried = [one for one in untried if one != start]
             explored = self.climb(short, start, _EXPLORING * own, _WIDE_SPREADS[number % 2], rng)
             champion = next(reversed(champions), explored)
             # A climb with few runs only wanders, so a very long game is refined in the short one.
             game = victim if _REFINING * own >= _RUNS_TO_REFINE * budget.run_cost(victim) else short
             refined = self.climb(game, champion, _REFINING * own, _FINE_SPREADS[number % 2], rng)
-            raced = self.race(game, [champion, refined, explored, start], _CHOOSING * own, rng)
+            rivals = champion, refined, explored, start
+            raced = self._race(game, rivals, _CHOOSING * own, rng, _Tally())
             winner = next(iter(raced))
             champions.pop(winner, None)
             champions[winner] = raced[winner] / math.sqrt(game.run_size / short.run_size)
@@ -174,8 +198,13 @@ class Search:
             self.was_refused_a_size = True
         return victim
 
-    def race(
-        self, victim: Victim, candidates: Iterable[Candidate], work: float, rng: np.random.Generator
+    def _race(
+        self,
+        victim: Victim,
+        candidates: Iterable[Candidate],
+        work: float,
+        rng: np.random.Generator,
+        tally: _Tally,
     ) -> Ranking:
         """Successive halving, on new seeds in each heat.
 
@@ -184,8 +213,6 @@ class Search:
         """
         ranking = dict.fromkeys(candidates, -math.inf)
         running = list(ranking)
-        totals = dict.fromkeys(running, 0.0)
-        runs_so_far = 0
         cost = self._budget.run_cost(victim)
         heats = max(math.ceil(math.log2(len(running))), 1) if running else 0
         with contextlib.suppress(OutOfTime):
@@ -197,11 +224,9 @@ class Search:
                     runs = self._budget.runs_in_time(victim, running, wanted, heats_left)
                 if runs >= _FEWEST_IN_A_HEAT:
                     regrets = self._budget.regrets(victim, running, search_seeds(rng, runs))
-                    runs_so_far += runs
-                    for one, total in zip(running, regrets.sum(axis=1).tolist(), strict=True):
-                        totals[one] += total
-                    running.sort(key=lambda one: -totals[one])
-                    ranking = _updated(ranking, {x: totals[x] / runs_so_far for x in running})
+                    tally.add(running, regrets)
+                    running.sort(key=lambda one: -tally.mean(one))
+                    ranking = _updated(ranking, {one: tally.mean(one) for one in running})
                 running = running[: math.ceil(len(running) / 2)]
         return ranking
 
@@ -238,9 +263,9 @@ def _updated(ranking: Ranking, leaders: Ranking) -> Ranking:
     return {one: regrets.get(one, -math.inf) for one in [*leaders, *ranking]}
 
 
-def _rounds(runs: float) -> Iterator[float]:
+def _rounds(runs: float) -> Iterator[int]:
     """Yield the runs in each round of a family's search, for as long as these runs last."""
-    size = float(_FIRST_ROUND)
+    size = _FIRST_ROUND
     while size <= runs:
         yield size
         runs -= size

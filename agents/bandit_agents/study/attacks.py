@@ -25,7 +25,7 @@ HEATS = "_heats"
 # Every adversary plays a short heat. Those that may be the worst then play a longer one.
 _HEATS = (64, 1024)
 _FEWEST_RUNS = 16
-_LONG_GAME = 10_000
+_LARGE_RUN = 50_000  # In rounds on two arms.
 _STANDARD_ERRORS = 3
 _BATCH_RUNS = 128
 
@@ -115,10 +115,13 @@ class _Heats:
         self._victim = trial.victim
         self._seed = seed
         notes = trial.found.found
-        # An agent that is slow, or a game that is long, has few runs to spare.
-        self._most_runs = _HEATS[-1]
-        if {"small", "starved"} & set(_marks(trial)) or trial.victim.horizon > _LONG_GAME:
-            self._most_runs = max(notes.get("search_runs", 0) // 100, _FEWEST_RUNS)
+        # An agent that is slow or dear, or a game that is large, has few runs to spare.
+        spare = _HEATS[-1]
+        if {"small", "starved"} & set(_marks(trial)):
+            spare = notes["search_runs"] // 100
+        elif trial.victim.run_size > _LARGE_RUN:
+            spare = notes.get("search_runs", 0) // 10
+        self._most_runs = max(spare, _FEWEST_RUNS)
         self._path = _heats_path(folder, trial)
         self._known: dict[str, list[float]] = (
             json.loads(self._path.read_bytes()) if self._path.exists() else {}

@@ -47,6 +47,14 @@ class Drawing(Costly):
         return self.p
 
 
+class Hiding(Drawing):
+    def policy(self):
+        return None
+
+    def learn(self, seen):
+        self.totals[seen.run, seen.arm] += seen.loss
+
+
 def counted(kind):
     class Counted(kind):
         def reset(self, env, seed=None):
@@ -66,6 +74,12 @@ def test_max_runs_counts_every_run(agent, horizon, most):
     assert 0.3 * most < USED["runs"] <= most
     assert result.small and not result.starved and "small" in result.adversary.found["marks"]
     assert result.search_runs < most and result.wanted_runs == 400_000
+
+
+@pytest.mark.parametrize("kind", [Costly, Drawing, Hiding])
+def test_max_runs_counts_the_checks_of_a_slow_agent(kind):
+    attack(kind(a_call=0.01), horizon=30, max_runs=80, minutes=60)
+    assert USED["runs"] <= 80
 
 
 def test_max_runs_counts_the_runs_of_a_short_game_too():

@@ -239,7 +239,8 @@ def test_a_study_s_names_are_never_garbled(tmp_path):
     ("study", "lines"),
     [
         ("arms-v1", 288),
-        ("arms", 340),
+        ("arms-v2", 340),
+        ("arms", 378),
         ("convex-v1", 98),
         ("convex-v2", 128),
         ("convex", 180),
