@@ -86,6 +86,8 @@ def exact_answer(victim: Victim, budget: Budget, most_runs: float) -> Candidate 
         budget.is_small = True
         return None
     budget.runs_played += tree.most_runs
-    with contextlib.suppress(OutOfTime):
+    try:
         return Candidate(EXACT, reads_policy=False, solved=best_response(tree))
-    return None
+    except OutOfTime:
+        budget.miss(budget.seconds_at_most(victim, tree.most_runs))
+        return None
