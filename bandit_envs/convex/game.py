@@ -1,7 +1,6 @@
 """A convex game: its rules, and its runs from a round's steps to their score."""
 
 import functools
-import math
 from dataclasses import dataclass, replace
 from typing import Self
 
@@ -11,6 +10,7 @@ from bandit_envs.arrays import Indices, Keys, Stack, Vector
 from bandit_envs.checks import MAX_LOSS, real, whole
 from bandit_envs.convex.costs.base import CostSequence
 from bandit_envs.convex.costs.function import Functions
+from bandit_envs.convex.costs.repeats import CostSamples
 from bandit_envs.convex.costs.written import FunctionsByRun
 from bandit_envs.convex.domains.base import MAX_DENSE_DIM, ClosedFormDomain, Domain
 from bandit_envs.convex.hindsight.best import Best, Hindsight
@@ -136,9 +136,6 @@ class ConvexGame(Game):
         return ConvexBatch(self, self.description.new_round(seeds))
 
 
-_SAMPLES = 256
-
-
 class ConvexBatch(Batch):
     """In a round the cost is set, the ledger is settled, and then the layers observe.
 
@@ -172,12 +169,8 @@ class ConvexBatch(Batch):
             ),
         }
         low, high = game.description.loss_range
-        stride = math.ceil(game.horizon / _SAMPLES)
-        samples = 0 if self.sequence.compiled else math.ceil(game.horizon / stride)
         self.ledger = allocate(sums, round.runs) | {
             "log": np.zeros((game.horizon, game.logged_terms, round.runs)),
-            "samples": np.zeros((samples, 1 + game.domain.dim)),
-            "stride": stride,
             "noise_keys": stream_keys(round.seeds, "noise"),
             "offset": game.offset,
             "noise": game.noise,
@@ -186,14 +179,17 @@ class ConvexBatch(Batch):
             "high": high,
         }
         self._best_by_round: dict[int, Best] = {}
-        self._rounds_checked = 0
+        self._samples = None
+        if isinstance(self.sequence, Functions):
+            self._samples = CostSamples(self.sequence, game.horizon)
 
     def states(self) -> list[State]:
         return [*super().states(), self.schedule, {"terms": self.terms}]
 
     def restart(self, seeds: Keys) -> Self:
         self._best_by_round = {}
-        self._rounds_checked = 0
+        if self._samples:
+            self._samples.clear()
         return super().restart(seeds)
 
     def steps(self) -> Steps:
@@ -221,6 +217,8 @@ class ConvexBatch(Batch):
         steps: Steps = []
         for x, value in zip(round.points, round.values, strict=True):
             steps += self.sequence.evaluating(self.terms, x, value, round.gradient)
+        if self._samples:
+            steps.append(functools.partial(self._samples.keep, round.points[0], round.values[0]))
         values = self.ledger | {
             "terms": self.terms,
             "clock": self.clock,
@@ -272,16 +270,9 @@ class ConvexBatch(Batch):
         self.failure = best.failure
         return best
 
-    def _check_costs_repeat(self) -> None:
-        """Ask a user's cost for some of its past values, at the end and as the rounds double."""
-        is_due = self.t == self.game.horizon or self.t >= 2 * self._rounds_checked
-        if isinstance(self.sequence, Functions) and is_due and self.t > self._rounds_checked:
-            rounds = range(0, self.t, self.ledger["stride"])
-            self.sequence.check_repeats(rounds, self.ledger["samples"], self.round.runs)
-            self._rounds_checked = self.t
-
     def scores(self) -> Scores:
-        self._check_costs_repeat()
+        if self._samples:
+            self._samples.check(self.t)
         best = self._best()
         if self.t and not self.game.compiled:
             self._hindsight().check_against_play(self.t, best, self.round.points[0])

@@ -37,17 +37,6 @@ def keep_cheapest(cheapest: Matrix, least: Vector, t: int, points: Stack, values
 
 
 @kernel
-def keep_samples(stride: int, samples: Matrix, t: int, points: Stack, values: Matrix) -> None:
-    """Every ``stride`` rounds, keep one run's cost and then its point, to ask for again."""
-    if t % stride == 0:
-        sample = samples[t // stride]
-        run = t // stride % values.shape[1]
-        sample[0] = values[0, run]
-        for i in range(1, len(sample)):
-            sample[i] = points[0, i - 1, run]
-
-
-@kernel
 def charge_for_moving(
     fee: float, last_points: Stack, t: int, points: Stack, values: Matrix, spare: Vector
 ) -> None:
@@ -89,5 +78,5 @@ def settle(
     clock[0] = t + 1
 
 
-KEEPERS = {"mean": add_terms, "log": log_terms, "cheapest": keep_cheapest, "samples": keep_samples}
+KEEPERS = {"mean": add_terms, "log": log_terms, "cheapest": keep_cheapest}
 """The kernel that keeps each of the ledger's arrays, in the games that need it."""

@@ -19,8 +19,8 @@ from bandit_envs import kernels
 from bandit_envs.arms.game import ArmsDescription
 from bandit_envs.checks import MAX_HORIZON, whole
 from bandit_envs.contexts.game import ContextDescription
-from bandit_envs.convex.game import ConvexDescription
 from bandit_envs.convex.painter import Plane
+from bandit_envs.convex.round import ConvexDescription
 from bandit_envs.core.game import Batch, final_scores
 from bandit_envs.core.ledger import CURVE_POINTS, Scores
 from bandit_envs.core.round import Columns, count_cells

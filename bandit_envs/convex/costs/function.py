@@ -20,15 +20,12 @@ from bandit_envs.convex.domains.base import MAX_COORDINATE, Domain, coordinates
 from bandit_envs.convex.hindsight.totals import FunctionTotal, Question
 from bandit_envs.core.policy_function import as_array
 from bandit_envs.core.simplex import first_outside, run_outside
-from bandit_envs.draws import unit_vectors
 from bandit_envs.kernels import Steps, bind, kernel
-from bandit_envs.streams import as_seeds
 
 _ROUNDING = 1e-9
-# A network's float32 sums depend on the size of the batch.
+# A network's sums in float32 are good to about this share.
 _FLOAT32_ROUNDING = 1e-4
-_PROBES = 4
-_NOT_FIXED = "the cost is marked fixed, but rounds 0 and {t} differ at {x}"
+NOT_FIXED = "the cost is marked fixed, but rounds 0 and {t} differ at {x}"
 CELLS_AT_ONCE = 2**20
 _FLOAT = np.dtype(np.float64)
 
@@ -188,7 +185,7 @@ class Functions(CostSequence):
                 now = value[run]
                 first = of_one(0, points[run : run + 1])[0]
                 if not (math.isclose(now, first, abs_tol=self._slack) or math.isnan(now)):
-                    raise ValueError(_NOT_FIXED.format(t=t, x=points[run]))
+                    raise ValueError(NOT_FIXED.format(t=t, x=points[run]))
             if needs_gradient:
                 gradient.T[:] = self._outputs("gradient", range(t, t + 1), points)[0]
 
@@ -200,39 +197,6 @@ class Functions(CostSequence):
 
     def of_run(self, run: int) -> "Functions":
         return self
-
-    def check_repeats(self, rounds: range, samples: Matrix, runs: int) -> None:
-        """Refuse a cost that hindsight would not find as play did.
-
-        Args:
-            samples: A row for each of the rounds: the cost that was paid, and then the point.
-            runs: How many runs took turns to give the samples.
-        """
-        paid = samples[: len(rounds), 0]
-        tolerance = self._slack + _FLOAT32_ROUNDING * abs(paid).max()
-        for place, (t, then) in enumerate(zip(rounds, paid, strict=True)):
-            point = samples[place, 1:]
-            now = self.of_run(place % runs)._caller("cost", (1,))(t, point[None])[0]
-            if not abs(now - then) <= tolerance:
-                raise ValueError(
-                    f"round {t} cost {then:.9g} at {point}, and costs {now:.9g} there when it is "
-                    "asked again for hindsight. A cost must depend on t and x alone: on no state, "
-                    "on no value that changes later, nor on the other rows of a batch"
-                )
-        if self.fixed:
-            self._check_fixed(rounds, tolerance)
-
-    def _check_fixed(self, rounds: range, tolerance: float) -> None:
-        """Play has checked the points played, and a cost may move only at others."""
-        domain = self.domain
-        directions = unit_vectors(as_seeds(range(_PROBES)), 0, domain.dim, domain.level)
-        points = domain.centre + domain.inner_radius / 2 * directions.T
-        first = self._outputs("cost", range(1), points)[0]
-        tolerance += _FLOAT32_ROUNDING * abs(first).max()
-        for t in rounds[::-8]:
-            gaps = abs(self._outputs("cost", range(t, t + 1), points)[0] - first)
-            if gaps.max() > tolerance:
-                raise ValueError(_NOT_FIXED.format(t=t, x=points[gaps.argmax()]))
 
     def sums(self, questions: list[Question]) -> Iterator[Stack]:
         """Answer questions about one function, listed by their rounds, in one pass over those.

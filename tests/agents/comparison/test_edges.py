@@ -148,6 +148,20 @@ def test_a_cost_that_moves_away_from_the_points_played_is_not_fixed():
         play(gym.make(CONVEX, cost=cost, horizon=10), "centre")
 
 
+class Alternating(Forgetful):
+    def start(self, rng):
+        self.target = np.array([0.5, 0])
+
+    def observe(self, x):
+        self.target = -self.target
+
+
+@pytest.mark.parametrize(("agent", "horizon"), [("centre", 20), ("bgd", 256)])
+def test_state_is_found_whatever_its_period_and_wherever_the_agent_plays(agent, horizon):
+    with pytest.raises(ValueError, match="asked again for hindsight"):
+        play(Alternating(gym.make(CONVEX, horizon=horizon)), agent, 0)
+
+
 def test_each_arm_may_have_its_own_sigma_and_ucb_uses_it():
     sigmas = np.array([0.1, 3])
     env = gym.make(IID, means=[0, 0], noise="gaussian", sigma=sigmas, horizon=4000)
