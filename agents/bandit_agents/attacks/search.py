@@ -121,9 +121,9 @@ class Search:
         """Race solvers' adversaries against the leader. Early heats are too easily lost by luck."""
         if not solved:
             return ranking
-        rivals = [*list(ranking)[:1], *solved]
-        if solved[0].family == EXACT:
-            rivals.insert(0, solved[0])
+        # Where runs are too few to tell, the earlier wins, and an exact answer is the surest.
+        exact = [one for one in solved if one.family == EXACT]
+        rivals = [*exact, *list(ranking)[:1], *solved]
         return _updated(ranking, self._race_in_full(rivals, work, "duel"))
 
     def _race_in_full(self, candidates: Iterable[Candidate], work: float, name: str) -> Ranking:
@@ -170,7 +170,9 @@ class Search:
             own = runs * budget.run_cost(short)
             points = rng.uniform(-1, 1, (_POPULATION, family.size)).round(3).tolist()
             scattered = [candidate_at(short, name, point) for point in points]
-            start, *_ = self._race(short, untried + scattered, _PICKING * own, rng, _Tally())
+            start = next(
+                iter(self._race(short, untried + scattered, _PICKING * own, rng, _Tally()))
+            )
             untried = [one for one in untried if one != start]
             explored = self.climb(short, start, _EXPLORING * own, _WIDE_SPREADS[number % 2], rng)
             champion = next(reversed(champions), explored)
@@ -180,7 +182,8 @@ class Search:
             rivals = champion, refined, explored, start
             raced = self._race(game, rivals, _CHOOSING * own, rng, _Tally())
             winner = next(iter(raced))
-            champions.pop(winner, None)
+            champions.pop(winner, None)  # The latest is to stand last.
+            # Regret goes about as the root of a game's size.
             champions[winner] = raced[winner] / math.sqrt(game.run_size / short.run_size)
         if not champions:
             return dict.fromkeys(known[:1], -math.inf)
